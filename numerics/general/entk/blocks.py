@@ -1,7 +1,8 @@
 """The parameters, as blocks that each have every use accounted for, or else fall back on autograd's gradient."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from functools import lru_cache, reduce
+from typing import NamedTuple
 
 from torch import Tensor
 
@@ -15,8 +16,7 @@ _REARRANGEMENTS = RESHAPES | SPLITS | {"T", "Transpose", "Permute"}
 MAX_CHAIN = 16  # rearrangements followed between a parameter and its use
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     """A parameter or a piece of one. Each output reaches it through just one group of rows, in all of its uses."""
 
     name: str
@@ -39,13 +39,23 @@ class Block:
         norms = squared_norms(self.gradients(at), count(self.digits))
         return norms if self.digits == samples else group(norms, restrict(self.digits, samples)).sum(1)
 
+    def has_one_row_for_each(self, samples: Digits) -> bool:
+        """Whether its only use works row by row, and the rows are the samples in order."""
+        use = self.uses[0]
+        in_order = self.row_digits == (samples,) == (packed(samples),)
+        return use.by_rows and in_order and use.shape[0] == count(samples)
+
+
+def results_of(blocks: Sequence[Block]) -> list[Edge]:
+    return list(dict.fromkeys([use.result for block in blocks for use in block.uses]))
+
 
 def find_blocks(graph: Graph, outputs: Sequence[Edge], parameters: dict[Edge, str]) -> list[Block]:
     carried = carried_digits(graph, outputs)
     if any(result.dtype.is_complex for node in graph.nodes for result in node._input_metadata):
         return [Block(name, (direct_use(edge),), ((),)) for edge, name in parameters.items()]
     # An output has a reader that the graph does not list, so no chain may be followed through one.
-    opaque = Graph(graph.nodes, {edge: readers for edge, readers in graph.consumers.items() if edge not in outputs})
+    opaque = graph._replace(consumers={edge: found for edge, found in graph.consumers.items() if edge not in outputs})
     return [
         _block(opaque, carried, piece, name)
         for edge, name in parameters.items()
@@ -74,15 +84,16 @@ def _pieces(graph: Graph, carried: dict[Edge, Digits], edge: Edge, depth: int = 
 
 def _block(graph: Graph, carried: dict[Edge, Digits], edge: Edge, name: str) -> Block:
     found = list(_uses(graph, edge, False, 0))
-    uses = tuple(use for use in found if use is not None and 0 not in shape_of(use.result))
-    if len(uses) == len(found):
-        own = [use.row_digits(carried) for use in uses]
-        shared = own[0]
-        for digits in own[1:]:
-            shared = restrict(shared, digits)
-        if shared:
-            return Block(name, uses, tuple(restrict(digits, shared) for digits in own))
+    uses = tuple([use for use in found if use is not None and 0 not in use.shape])
+    if len(uses) == len(found) and (row_digits := _in_common(*[use.row_digits(carried) for use in uses]))[0]:
+        return Block(name, uses, row_digits)
     return Block(name, (direct_use(edge),), ((),))
+
+
+@lru_cache(maxsize=1024)
+def _in_common(*of_uses: Digits) -> tuple[Digits, ...]:
+    shared = reduce(restrict, of_uses)
+    return tuple(restrict(digits, shared) for digits in of_uses)
 
 
 def _uses(graph: Graph, edge: Edge, transposed: bool, depth: int) -> Iterator[Use | None]:
@@ -91,10 +102,10 @@ def _uses(graph: Graph, edge: Edge, transposed: bool, depth: int) -> Iterator[Us
         yield None
         return
     for node, slot in graph.consumers[edge]:
-        name, shape = kind(node), shape_of(edge)
-        if name in RESHAPES and (not transposed or shape_of((node, 0)) == shape):
+        name = kind(node)
+        if name in RESHAPES and (not transposed or shape_of((node, 0)) == shape_of(edge)):
             yield from _uses(graph, (node, 0), transposed, depth + 1)
-        elif len(shape) == 2 and (name == "T" or _swaps_axes(name, node)):
+        elif (name == "T" or _swaps_axes(name, node)) and len(shape_of(edge)) == 2:
             yield from _uses(graph, (node, 0), not transposed, depth + 1)
         else:
             yield find_use(graph, node, slot, transposed)
@@ -103,4 +114,4 @@ def _uses(graph: Graph, edge: Edge, transposed: bool, depth: int) -> Iterator[Us
 def _swaps_axes(name: str, node: Node) -> bool:
     if name == "Transpose":
         return bool((node._saved_dim0 - node._saved_dim1) % 2)
-    return name == "Permute" and bool(node._saved_dims[0] % 2)
+    return name == "Permute" and node._saved_dims[:1] != () and bool(node._saved_dims[0] % 2)

@@ -25,6 +25,7 @@ Digits: TypeAlias = tuple[Digit, ...]  # in the order that they have in the outp
 AxisMap: TypeAlias = tuple[tuple[int, int], ...]  # pairs of an axis of a result and the operand's axis that it follows
 
 
+@lru_cache(maxsize=4096)
 def whole(shape: Shape) -> Digits:
     """An output carries all of its own index."""
     return (Digit(1, math.prod(shape), 1),) if math.prod(shape) > 1 else ()
@@ -53,6 +54,12 @@ def follow(digits: Digits, result: Shape, operand: Shape, axes: AxisMap) -> Digi
                 for offset, shared in _overlap(outer, size, before, result[axis]):
                     kept.append(Digit(origin * offset, shared, outer * offset // before * operand_before))
     return tuple(sorted(kept))
+
+
+@lru_cache(maxsize=4096)
+def along(digits: Digits, shape: Shape, axes: tuple[int, ...]) -> Digits:
+    """The digits that lie in some axes of a tensor, in an index made of those axes alone."""
+    return follow(digits, shape, tuple(shape[axis] for axis in axes), tuple((axis, i) for i, axis in enumerate(axes)))
 
 
 @lru_cache(maxsize=4096)

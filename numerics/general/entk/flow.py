@@ -113,18 +113,19 @@ SPLITS = frozenset({"Split", "SplitWithSizes", "UnsafeSplit", "Unbind"})
 
 
 def carried_digits(graph: Graph, outputs: Sequence[Edge]) -> dict[Edge, Digits]:
-    """The digits of every tensor in the graph."""
+    """The digits of every tensor in the graph but its leaves, which are the result of no operation."""
     carried = {edge: whole(shape_of(edge)) for edge in outputs}
     for node in graph.nodes:
+        if not (operands := [(slot, edge) for slot, edge in graph.operands[node] if graph.operands[edge[0]]]):
+            continue
         name = kind(node)
         results = [(node, index) for index in range(len(node._input_metadata)) if (node, index) in carried]
         # Other operations with several results give statistics as the later ones, which the rules do not describe.
         understood = name in SPLITS or results == [(node, 0)]
-        for slot, operand in enumerate(node.next_functions):
-            if operand[0] is not None:
-                for result in results:
-                    digits = _through(name, result, carried[result], slot, operand) if understood else ()
-                    carried[operand] = meet(carried[operand], digits) if operand in carried else digits
+        for slot, operand in operands:
+            for result in results:
+                digits = _through(name, result, carried[result], slot, operand) if understood else ()
+                carried[operand] = meet(carried[operand], digits) if operand in carried else digits
     return carried
 
 

@@ -82,7 +82,7 @@ def squared_norms(parts: Sequence[Gradients], groups: int) -> Tensor:
     """
     outers = [part for part in parts if isinstance(part, Outer)]
     if len(parts) == len(outers) == 1 and isinstance(left := outers[0].left, Tensor) and left.shape[1] == 1:
-        return (_lengths(left) * _lengths(outers[0].right)).square()
+        return (lengths(left) * lengths(outers[0].right)).square()
     shapes = {(part.left.shape[2], part.right.shape[2]) for part in outers}
     if len(outers) == len(parts) and len(shapes) == 1:
         ((height, width),) = shapes
@@ -90,15 +90,14 @@ def squared_norms(parts: Sequence[Gradients], groups: int) -> Tensor:
         dense_rows = sum(part.right.shape[1] for part in outers if isinstance(part.left, Tensor))
         if dense_rows**2 * height + rows**2 * width <= (dense_rows + 2) * height * width:
             return _joined([_norms_by_rows(outers, chunk) for chunk in _chunks(groups, rows**2)])
-    return _joined([_lengths(total(parts, chunk)) for chunk in _chunks(groups, parts[0].size)]).square()
+    return _joined([lengths(total(parts, chunk)) for chunk in _chunks(groups, parts[0].size)]).square()
 
 
-def _lengths(groups: Tensor) -> Tensor:
+def lengths(groups: Tensor) -> Tensor:
+    """The Euclidean norm of each group."""
     rows = groups.flatten(1)
-    lengths: Tensor = (
-        torch.linalg.vector_norm(rows, dim=1) if rows.shape[1] <= SHORT_SUM else rows.square().sum(1).sqrt()
-    )
-    return lengths
+    found: Tensor = torch.linalg.vector_norm(rows, dim=1) if rows.shape[1] <= SHORT_SUM else rows.square().sum(1).sqrt()
+    return found
 
 
 def _joined(chunks: list[Tensor]) -> Tensor:

@@ -1,14 +1,13 @@
 """Reading the autograd graph of a forward pass that has already run."""
 
-from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import torch
 from torch import Tensor
-from torch.autograd.graph import GradientEdge
+from torch.autograd.graph import GradientEdge, get_gradient_edge
+from torch.utils.hooks import RemovableHandle
 
 from slopecheck.numerics.general.errors import ExperimentError
 
@@ -33,6 +32,10 @@ def _kind_of_class(node_class: type) -> str:
     if issubclass(node_class, torch.autograd.function.FunctionCtx):
         return "Custom"
     return node_class.__name__.rstrip("0123456789").removesuffix("Backward")
+
+
+def edge_of(tensor: Tensor) -> Edge:
+    return tensor.grad_fn or get_gradient_edge(tensor).node, tensor.output_nr
 
 
 def shape_of(edge: Edge) -> Shape:
@@ -61,46 +64,79 @@ def widened(tensor: Tensor) -> Tensor:
 
 def dot(first: Tensor, second: Tensor) -> float:
     if first.numel() <= SHORT_SUM:
-        return float(torch.dot(first.reshape(-1), second.reshape(-1)))
+        flat = first.flatten()
+        return float(torch.dot(flat, flat if second is first else second.flatten()))
     return float((first * second).sum())
 
 
-@dataclass(frozen=True)
-class Graph:
+class Graph(NamedTuple):
     """The nodes behind some tensors, each before the nodes that made its operands."""
 
     nodes: list[Node]
     consumers: dict[Edge, list[tuple[Node, int]]]  # the nodes that read a tensor, and as which operand
+    operands: dict[Node, list[tuple[int, Edge]]]  # the same, the other way round
+    by_kind: dict[str, list[Node]]
 
-    @property
-    def leaves(self) -> list[Node]:
-        return [node for node in self.nodes if kind(node) == "AccumulateGrad"]
+    def of_kind(self, *kinds: str) -> list[Node]:
+        return [node for name in kinds for node in self.by_kind.get(name, ())]
+
+    def leading_to(self, targets: set[Node]) -> set[Node]:
+        """The nodes that have one of `targets` behind them."""
+        found: set[Node] = set()
+        for node in reversed(self.nodes):
+            for _, (operand, _) in self.operands[node]:
+                if operand in targets or operand in found:
+                    found.add(node)
+        return found
 
 
 def walk(roots: Iterable[Edge], stop: Container[Edge] = ()) -> Graph:
     """The graph behind `roots`, not looking past the tensors in `stop`."""
-    consumers: dict[Edge, list[tuple[Node, int]]] = defaultdict(list)
+    consumers: dict[Edge, list[tuple[Node, int]]] = {}
+    operands: dict[Node, list[tuple[int, Edge]]] = {}
     waiting = {root[0]: 0 for root in roots if root not in stop}
-    operands: dict[Node, list[Node]] = defaultdict(list)
     stack = list(waiting)
     while stack:
         node = stack.pop()
+        followed = operands[node] = []
         for slot, edge in enumerate(node.next_functions):
             if edge[0] is None:
                 continue
-            consumers[edge].append((node, slot))
+            consumers.setdefault(edge, []).append((node, slot))
             if edge not in stop:
                 if edge[0] not in waiting:
                     stack.append(edge[0])
                 waiting[edge[0]] = waiting.get(edge[0], 0) + 1
-                operands[node].append(edge[0])
+                followed.append((slot, edge))
     nodes = [node for node, readers in waiting.items() if not readers]
+    by_kind: dict[str, list[Node]] = {}
     for node in nodes:
-        for operand in operands[node]:
+        by_kind.setdefault(kind(node), []).append(node)
+        for _, (operand, _) in operands[node]:
             waiting[operand] -= 1
             if not waiting[operand]:
                 nodes.append(operand)
-    return Graph(nodes, dict(consumers))
+    return Graph(nodes, consumers, operands, by_kind)
+
+
+class Hooks(list[RemovableHandle]):
+    """Hooks on nodes, which are taken off together."""
+
+    def before(self, node: Node, hook: Callable[..., Any]) -> None:
+        self.append(node.register_prehook(hook))
+
+    def after(self, node: Node, hook: Callable[..., Any]) -> None:
+        self.append(node.register_hook(hook))
+
+    def close(self) -> None:
+        while self:
+            self.pop().remove()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
 
 def pull_back(

@@ -8,13 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from slopecheck.numerics.general.entk.blocks import Block, find_blocks, shared_digits
+from slopecheck.numerics.general.entk.blocks import Block, find_blocks, results_of, shared_digits
 from slopecheck.numerics.general.entk.checks import require_finite
 from slopecheck.numerics.general.entk.gradients import Gradients, Outer, total
 from slopecheck.numerics.general.entk.graph import Edge, shape_of
 from slopecheck.numerics.general.entk.isolation import isolated
 from slopecheck.numerics.general.entk.linearisation import Linearisation, LossFunction, linearised
-from slopecheck.numerics.general.entk.trace import basis_passes, basis_vectors, results_of
+from slopecheck.numerics.general.entk.trace import basis_passes, basis_vectors
 from slopecheck.numerics.general.resources import require_memory
 
 WORKING_BYTES = 2**29  # for each of the two chunks of gradients that are held at once

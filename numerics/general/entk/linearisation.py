@@ -2,39 +2,50 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor, nn
-from torch.autograd.graph import get_gradient_edge
 
-from slopecheck.numerics.general.entk.graph import Edge, Graph, dtype_of, kind, pull_back, shape_of, walk, widened
-from slopecheck.numerics.general.entk.isolation import call, copied, full_precision, tensors_in
+from slopecheck.numerics.general.entk.forward_pass import ForwardPass, output_edges, read_forward_pass
+from slopecheck.numerics.general.entk.graph import (
+    Edge,
+    Graph,
+    Hooks,
+    dtype_of,
+    edge_of,
+    pull_back,
+    shape_of,
+    widened,
+)
+from slopecheck.numerics.general.entk.isolation import call, copied, full_precision
 from slopecheck.numerics.general.entk.padding import count_targets, scored_outputs
 from slopecheck.numerics.general.errors import ExperimentError
 
 LossFunction: TypeAlias = Callable[[Any, Any], Tensor]
 
 
-@dataclass(frozen=True)
-class Linearisation:
+class Linearisation(NamedTuple):
     """Vectors over the outputs are flat: each output tensor in row-major order, one after the other."""
 
     outputs: list[Edge]
     graph: Graph
+    loss_graph: Graph
     parameters: dict[Edge, str]  # the trainable ones that the outputs depend on
     residual: Tensor
     counted: Tensor | None  # False at padding; None if there is none
     loss: float
-    targets: int
     only_through_outputs: bool  # whether ∇L = Jᵀr, which a weight penalty in the loss would break
 
     @property
     def size(self) -> int:
         """The number of outputs that count."""
         return len(self.residual) if self.counted is None else int(self.counted.sum())
+
+    @property
+    def targets(self) -> int:
+        return count_targets(self.loss_graph, self.size)
 
     def split(self, vector: Tensor) -> list[Tensor]:
         shapes = [shape_of(edge) for edge in self.outputs]
@@ -61,23 +72,6 @@ class Linearisation:
         return vector if self.counted is None else torch.zeros_like(self.residual).masked_scatter(self.counted, vector)
 
 
-def edge_of(tensor: Tensor) -> Edge:
-    edge = get_gradient_edge(tensor)
-    return edge.node, edge.output_nr
-
-
-def output_edges(output: Any, *, before_casts: bool = True) -> list[Edge]:
-    """The tensors that may be f. A scalar beside larger tensors is the model's own loss, and is not one of them.
-
-    Mixed-precision wrappers cast the outputs after the model has computed its loss, so that loss reads the originals.
-    """
-    tensors = [tensor for tensor in tensors_in(output) if tensor.requires_grad]
-    edges = [edge_of(tensor) for tensor in [t for t in tensors if t.dim()] or tensors]
-    if before_casts:
-        edges += [node.next_functions[0] for node, _ in edges if kind(node) == "ToCopy"]
-    return list(dict.fromkeys(edges))
-
-
 @contextmanager
 def linearised(
     model: nn.Module, loss_fn: LossFunction | None, inputs: Any, targets: Any, mask: Tensor | None = None
@@ -89,7 +83,7 @@ def linearised(
     if loss_fn is not None:
         require_loss(loss)
     with full_precision(device_of(model)):
-        yield linearise(model, candidates, loss, mask)
+        yield linearise(model, read_forward_pass(candidates, loss), loss, mask)
 
 
 def device_of(model: nn.Module) -> torch.device:
@@ -102,20 +96,12 @@ def require_loss(loss: object) -> None:
         raise ExperimentError(f"the loss {found}, but it must be a tensor of one number: return its mean or its sum")
 
 
-def linearise(
-    model: nn.Module, candidates: list[Edge], loss: Tensor | None, mask: Tensor | None = None
-) -> Linearisation:
-    """Read a forward pass that has run. The outputs are those of `candidates` that the loss reads."""
-    if not candidates:
-        raise ExperimentError(
-            "no output of the model depends on a trainable parameter: unfreeze one, and return tensors with gradients"
-        )
-    outputs, loss_graph = (candidates, walk([])) if loss is None else _read_by(loss, candidates)
+def linearise(model: nn.Module, forward: ForwardPass, loss: Tensor | None, mask: Tensor | None = None) -> Linearisation:
+    outputs, graph, loss_graph = forward
     if not all(math.prod(shape_of(edge)) for edge in outputs):
         raise ExperimentError("the model's output is empty: pass a batch of at least one sample")
     if any(dtype_of(edge).is_complex for edge in outputs):
         raise ExperimentError("the model's output is complex: return torch.view_as_real of it")
-    graph = walk(outputs)
     parameters = _parameters(model, graph)
     if loss is None:
         residuals = [torch.zeros(shape_of(e), dtype=dtype_of(e), device=device_of(model)) for e in outputs]
@@ -130,33 +116,19 @@ def linearise(
         parts = zip(scored, residuals, strict=True)
         counted = _flat([torch.ones_like(r, dtype=torch.bool) if where is None else where for where, r in parts])
         residual = residual.where(counted, 0)
-    size = len(residual) if counted is None else int(counted.sum())
-    targets = count_targets(loss_graph, size)
     value = math.nan if loss is None else float(loss.detach())
-    only_through_outputs = not loss_graph.leaves and mask is None
-    return Linearisation(outputs, graph, parameters, residual, counted, value, targets, only_through_outputs)
+    only_through_outputs = not loss_graph.of_kind("AccumulateGrad") and mask is None
+    return Linearisation(outputs, graph, loss_graph, parameters, residual, counted, value, only_through_outputs)
 
 
 def _flat(parts: Sequence[Tensor]) -> Tensor:
     return parts[0].reshape(-1) if len(parts) == 1 else torch.cat([part.reshape(-1) for part in parts])
 
 
-def _read_by(loss: Tensor, candidates: list[Edge]) -> tuple[list[Edge], Graph]:
-    root = edge_of(loss) if loss.requires_grad else None
-    if candidates == [root]:
-        raise ExperimentError("the model returns nothing but its loss: make it return its predictions too")
-    candidates = [edge for edge in candidates if edge != root]
-    loss_graph = walk([root] if root else [], stop=set(candidates))
-    outputs = [edge for edge in candidates if edge in loss_graph.consumers]
-    if not outputs:
-        raise ExperimentError("the loss does not depend on the model's output: compute it from that, with no detach()")
-    return outputs, loss_graph
-
-
 def _parameters(model: nn.Module, graph: Graph) -> dict[Edge, str]:
-    if any(type(node).__name__ == "CheckpointFunctionBackward" for node in graph.nodes):
+    if any(type(node).__name__ == "CheckpointFunctionBackward" for node in graph.of_kind("Custom")):
         raise ExperimentError("reentrant checkpointing hides parameters from the graph: pass use_reentrant=False to it")
-    leaves = {id(node.variable): node for node in graph.leaves}
+    leaves = {id(node.variable): node for node in graph.of_kind("AccumulateGrad")}
     parameters = {(leaves[id(p)], 0): name for name, p in model.named_parameters() if id(p) in leaves}
     if not parameters:
         raise ExperimentError("the outputs depend on no trainable parameter of the model: unfreeze at least one")
@@ -171,9 +143,9 @@ def _partial_derivatives(loss: Tensor, outputs: list[Edge], factor: float) -> li
             torch.zeros_like(g) if i == index and g is not None else g for i, g in enumerate(sent)
         )
 
-    with ExitStack() as hooks:
+    with Hooks() as hooks:
         for node, index in outputs if len(outputs) > 1 else []:
-            hooks.enter_context(node.register_prehook(stop(index)))
+            hooks.before(node, stop(index))
         found = pull_back([edge_of(loss)], [torch.full_like(loss, factor)], outputs)
     return [
         loss.new_zeros(shape_of(edge), dtype=dtype_of(edge)) if part is None else part

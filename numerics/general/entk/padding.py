@@ -6,12 +6,11 @@ sent back from the loss instead. It reaches every output that the loss could dep
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 
 import torch
 from torch import Tensor
 
-from slopecheck.numerics.general.entk.graph import RESHAPES, Edge, Graph, Node, kind, shape_of, signed
+from slopecheck.numerics.general.entk.graph import RESHAPES, Edge, Graph, Hooks, Node, kind, shape_of, signed
 
 _CLASS_LOSSES = frozenset({"NllLoss", "NllLoss2D"})
 _LOSSES = _CLASS_LOSSES | {"MseLoss", "SmoothL1Loss", "HuberLoss", "BinaryCrossEntropy", "BinaryCrossEntropyWithLogits"}
@@ -19,7 +18,7 @@ _LOSSES = _CLASS_LOSSES | {"MseLoss", "SmoothL1Loss", "HuberLoss", "BinaryCrossE
 
 def count_targets(loss_graph: Graph, outputs: int) -> int:
     """The number of class labels that are scored, or of outputs if the loss has no labels."""
-    classifiers = [node for node in loss_graph.nodes if kind(node) in _CLASS_LOSSES]
+    classifiers = loss_graph.of_kind(*_CLASS_LOSSES)
     if not classifiers:
         return outputs
     labels = sum(int(_labelled(node).count_nonzero()) for node in classifiers)
@@ -33,15 +32,15 @@ def scored_outputs(
 ) -> list[Tensor | None]:
     """For each output, where it is scored, or None for everywhere. `send_back(c)` gives c·∂L/∂f."""
     everywhere: list[Tensor | None] = [None] * len(residuals)
-    classifiers = [node for node in loss_graph.nodes if kind(node) in _CLASS_LOSSES]
-    masks = {node: mask for node in loss_graph.nodes if (mask := _mask(node)) is not None}
+    classifiers = loss_graph.of_kind(*_CLASS_LOSSES)
+    masks = {node: mask for node in loss_graph.of_kind("Mul") if (mask := _mask(node)) is not None}
     if not (classifiers or masks) or all(int(residual.count_nonzero()) == residual.numel() for residual in residuals):
         return everywhere
-    with ExitStack() as hooks, torch.autograd.set_detect_anomaly(False):
+    with Hooks() as hooks, torch.autograd.set_detect_anomaly(False):
         for node in classifiers:
-            hooks.enter_context(node.register_hook(_whole_rows))
+            hooks.after(node, _whole_rows)
         for node, mask in masks.items():
-            hooks.enter_context(node.register_prehook(lambda sent, mask=mask: (sent[0].masked_fill(mask == 0, 0),)))
+            hooks.before(node, lambda sent, mask=mask: (sent[0].masked_fill(mask == 0, 0),))
         reached = send_back(math.nan)
     scored = [marks.isnan() | (residual != 0) for marks, residual in zip(reached, residuals, strict=True)]
     return [None if where.all() else where for where in scored]
@@ -59,8 +58,8 @@ def _whole_rows(sent: tuple[Tensor, ...], received: tuple[Tensor, ...]) -> tuple
 
 
 def _mask(node: Node) -> Tensor | None:
-    """The constant zeros and ones that this node multiplies unreduced losses by, if that is what it does."""
-    if kind(node) != "Mul" or len(node.next_functions) != 2:
+    """The constant zeros and ones that a product multiplies unreduced losses by, if that is what it does."""
+    if len(node.next_functions) != 2:
         return None
     varying: list[Edge] = [edge for edge in node.next_functions if edge[0] is not None]
     if len(varying) != 1 or not shape_of(varying[0]):

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 from torch import Tensor, nn
 
 from slopecheck.numerics.general.entk.checks import Probes, generator, require_probes
@@ -11,6 +10,7 @@ from slopecheck.numerics.general.entk.graph import dot
 from slopecheck.numerics.general.entk.isolation import isolated
 from slopecheck.numerics.general.entk.linearisation import Linearisation, LossFunction, linearised
 from slopecheck.numerics.general.entk.result import LNP, Piece, crossed, joined, normalised, typical_targets
+from slopecheck.numerics.general.entk.signs import Signs
 from slopecheck.numerics.general.entk.trace import measure_trace
 from slopecheck.numerics.general.errors import ExperimentError
 from slopecheck.numerics.general.resources import require_memory
@@ -67,7 +67,7 @@ def lnp_accumulated(
     require_probes(probes)
     if not callable(loss_fn):
         raise ExperimentError("loss_fn cannot be called: pass a function of the model's output and the targets")
-    rng = generator(seed)
+    signs = Signs(generator(seed))
     pieces: list[Piece] = []
     kept: list[Gradient] = []
     total: Gradient = {}
@@ -76,7 +76,7 @@ def lnp_accumulated(
             if not isinstance(batch, tuple | list) or len(batch) not in (2, 3):
                 raise ExperimentError("a batch is not a pair: give each one as (inputs, targets)")
             with linearised(model, loss_fn, *batch) as at:
-                pieces.append(measure_piece(at, probes, rng))
+                pieces.append(measure_piece(at, probes, signs, at.targets))
                 gradient = at.gradient()
             del at
             accumulate(total, gradient)
@@ -93,8 +93,8 @@ def lnp_accumulated(
     return normalised(result, typical_targets(pieces) if cross else result.targets) if normalise else result
 
 
-def measure_piece(at: Linearisation, probes: Probes, rng: np.random.Generator) -> Piece:
-    return Piece(dot(at.residual, at.residual), measure_trace(at, probes, rng), at.loss, at.size, at.targets)
+def measure_piece(at: Linearisation, probes: Probes, signs: Signs, targets: int) -> Piece:
+    return Piece(dot(at.residual, at.residual), measure_trace(at, probes, signs), at.loss, at.size, targets)
 
 
 def accumulate(total: Gradient, gradient: Gradient) -> None:

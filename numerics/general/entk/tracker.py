@@ -12,43 +12,19 @@ import torch
 from torch import Tensor, nn
 
 from slopecheck.numerics.general.entk.checks import Probes, generator, require_count, require_probes
-from slopecheck.numerics.general.entk.graph import Edge, dot, kind, walk
+from slopecheck.numerics.general.entk.forward_pass import OutputMarker, output_edges, read_forward_pass
+from slopecheck.numerics.general.entk.graph import dot
 from slopecheck.numerics.general.entk.isolation import full_precision, isolated, require_module
-from slopecheck.numerics.general.entk.linearisation import edge_of, linearise, output_edges, require_loss
+from slopecheck.numerics.general.entk.linearisation import linearise, require_loss
 from slopecheck.numerics.general.entk.probe import Gradient, measure_piece, squared_norm
 from slopecheck.numerics.general.entk.result import Piece, crossed, joined, normalised
 from slopecheck.numerics.general.entk.rows import MEASURED, Row, append_row, plot_rows, require_writable
+from slopecheck.numerics.general.entk.signs import Signs
 from slopecheck.numerics.general.entk.step_gradient import StepGradient
 from slopecheck.numerics.general.errors import ExperimentError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True)
-class OutputMarker:
-    """A forward hook that marks a module's outputs in the graph itself, so that it keeps no graph alive."""
-
-    key: str
-
-    def __call__(self, module: nn.Module, inputs: Any, output: Any) -> None:
-        if torch.is_grad_enabled() and not torch.compiler.is_compiling():
-            for node, index in output_edges(output):
-                node.metadata[self.key, index] = True
-
-    def __contains__(self, edge: Any) -> bool:
-        return (self.key, edge[1]) in edge[0].metadata
-
-    def behind(self, loss: Tensor) -> list[Edge]:
-        """The marked tensors that the loss reads."""
-        root = edge_of(loss)
-        found = [root] if root in self else [edge for edge in walk([root], stop=self).consumers if edge in self]
-        if not found:
-            raise ExperimentError(
-                "the loss comes from no uncompiled call of the tracked model: make the tracker before the forward "
-                "pass and call model(x) rather than model.forward(x), or pass output= to observe"
-            )
-        return found
 
 
 @dataclass
@@ -101,7 +77,7 @@ class Tracker:
             raise ExperimentError("both every and per_decade are set: choose the linear or the logarithmic schedule")
         if log is not None and not callable(log):
             raise ExperimentError("log cannot be called: pass a function that takes a row, such as print")
-        self._rng = generator(seed)
+        self._signs = Signs(generator(seed))
         self._path = None if path is None else require_writable(path)
         self._model, self._every, self._per_decade, self._accumulate = model, every or 1, per_decade, accumulate
         self._probes, self._normalise, self._log = probes, normalise, log
@@ -162,13 +138,13 @@ class Tracker:
         self.close()
 
     def _measure(self, loss: Tensor, output: Any, mask: Tensor | None) -> None:
-        candidates = self.marker.behind(loss) if output is None else output_edges(output)
-        nodes = walk([edge_of(loss)]).nodes
+        forward = self.marker.behind(loss) if output is None else read_forward_pass(output_edges(output), loss)
         # A backward pass changes state only through checkpointed layers, which run again, or a custom Function.
-        stateful = any(True for _ in self._model.buffers()) or any(kind(node) == "Custom" for node in nodes)
+        custom = forward.graph.of_kind("Custom") or forward.loss_graph.of_kind("Custom")
+        stateful = custom or any(module._buffers for module in self._model.modules())
         with isolated(self._model, runs_forward=False) if stateful else nullcontext(), full_precision(loss.device):
-            at = linearise(self._model, candidates, loss, mask)
-            piece = measure_piece(at, self._probes, self._rng)
+            at = linearise(self._model, forward, loss, mask)
+            piece = measure_piece(at, self._probes, self._signs, at.targets if self._normalise else 0)
         step = self._open = self._open or _Step(self.step)
         step.pieces.append(piece)
 
@@ -177,12 +153,11 @@ class Tracker:
             if self._accumulate != 1:
                 step.total[name] = step.total[name].add_(gradient) if name in step.total else gradient.clone()
 
-        def done() -> None:
-            self._waiting.remove(waiting)
-            self._finish()
+        self._waiting.append(StepGradient(self._model, at, loss, receive, self._arrived))
 
-        waiting = StepGradient(self._model, at, loss, nodes, receive, done)
-        self._waiting.append(waiting)
+    def _arrived(self, gradient: StepGradient) -> None:
+        self._waiting.remove(gradient)
+        self._finish()
 
     def _finish(self) -> None:
         step = self._open

@@ -6,33 +6,33 @@ Saved tensors are read when the rule is made: checkpointing forbids a second rea
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from slopecheck.numerics.general.entk.digits import Digits, follow, group
+from slopecheck.numerics.general.entk.digits import Digits, along, group
 from slopecheck.numerics.general.entk.gradients import Convolved, Dense, Gradients, OneHot, Outer
 from slopecheck.numerics.general.entk.graph import Edge, Graph, Node, Shape, kind, shape_of, signed, widened
 
 
-@dataclass(frozen=True)
-class Use:
+class Use(NamedTuple):
     result: Edge
+    shape: Shape  # of the result
     row_axes: tuple[int, ...]  # the result's axes that the parameter's gradient sums over
     gradients: Callable[[Tensor, Digits], Gradients]  # from the gradient at the result, and the digits of the rows
+    by_rows: bool = False  # whether the result is a matrix whose row t contributes x_t ⊗ g_t, or g_t alone
+    row_inputs: Tensor | None = None  # that x
 
     def row_digits(self, carried: dict[Edge, Digits]) -> Digits:
-        shape = shape_of(self.result)
-        rows = tuple(shape[axis] for axis in self.row_axes)
-        return follow(carried[self.result], shape, rows, tuple((axis, i) for i, axis in enumerate(self.row_axes)))
+        return along(carried[self.result], self.shape, self.row_axes)
 
 
 def direct_use(edge: Edge) -> Use:
     """No rule at all: autograd's own gradient, for the whole batch."""
-    return Use(edge, (), lambda gradient, digits: Dense(gradient.reshape(1, -1)))
+    return Use(edge, shape_of(edge), (), lambda gradient, digits: Dense(gradient.reshape(1, -1)))
 
 
 def find_use(graph: Graph, node: Node, slot: int, transposed: bool) -> Use | None:
@@ -86,7 +86,7 @@ def _broadcast_use(node: Node, shape: Shape, factor: Callable[[], Tensor] | None
         groups = group(terms.reshape(-1, math.prod(shape)), digits)
         return Dense(groups.sum(1) if groups.shape[1] > 1 else groups.flatten(1))
 
-    return Use((node, 0), row_axes, gradients)
+    return Use((node, 0), result, row_axes, gradients, factor is None and len(result) == 2 and row_axes == (0,))
 
 
 def _normaliser(node: Node) -> Callable[[], Tensor]:
@@ -113,16 +113,15 @@ def _normaliser(node: Node) -> Callable[[], Tensor]:
 def _matrix_use(node: Node, on_right: bool, transposed: bool) -> Use:
     """In y = x W, row t contributes the outer product of x_t and the gradient at y_t. For y = W x, read columns."""
     x = (node._saved_self if kind(node) == "Mm" else node._saved_mat1) if on_right else node._saved_mat2.T
-
-    @cache
-    def inputs(digits: Digits) -> Tensor:
-        return group(widened(x), digits)
+    grouped: dict[Digits, Tensor] = {}
 
     def gradients(gradient: Tensor, digits: Digits) -> Gradients:
-        at_result = group(gradient if on_right else gradient.T, digits)
-        return Outer(inputs(digits), at_result) if on_right != transposed else Outer(at_result, inputs(digits))
+        if digits not in grouped:
+            grouped[digits] = group(widened(x), digits)
+        inputs, at_result = grouped[digits], group(gradient if on_right else gradient.T, digits)
+        return Outer(inputs, at_result) if on_right != transposed else Outer(at_result, inputs)
 
-    return Use((node, 0), (0 if on_right else 1,), gradients)
+    return Use((node, 0), shape_of((node, 0)), (0 if on_right else 1,), gradients, on_right, x)
 
 
 def _embedding_use(graph: Graph, node: Node, transposed: bool) -> Use | None:
@@ -142,7 +141,7 @@ def _embedding_use(graph: Graph, node: Node, transposed: bool) -> Use | None:
             values = values * (indices != padding)[:, None]
         return Outer(OneHot(group(indices, digits), entries), group(values, digits))
 
-    return Use(result, tuple(range(len(rows))), gradients)
+    return Use(result, shape_of(result), tuple(range(len(rows))), gradients)
 
 
 def _convolution_use(node: Node) -> Use:
@@ -163,4 +162,4 @@ def _convolution_use(node: Node) -> Use:
     def gradients(gradient: Tensor, digits: Digits) -> Gradients:
         return Convolved(group(widened(inputs), digits), group(gradient, digits), weight_gradients, math.prod(shape))
 
-    return Use((node, 0), (0,), gradients)
+    return Use((node, 0), shape_of((node, 0)), (0,), gradients)

@@ -10,8 +10,7 @@ from torch.nn import functional as F
 from slopecheck.numerics import lnp
 from slopecheck.numerics.general.entk.digits import count, group, restrict, whole
 from slopecheck.numerics.general.entk.flow import carried_digits
-from slopecheck.numerics.general.entk.graph import walk
-from slopecheck.numerics.general.entk.linearisation import edge_of
+from slopecheck.numerics.general.entk.graph import edge_of, walk
 
 # Each takes a tensor of three axes and one of those axes, and gives a tensor of three axes.
 OPERATIONS = {
@@ -66,7 +65,7 @@ def assert_sound(x, y):
 def test_each_operation_is_sound(shape):
     for operation in OPERATIONS.values():
         for axis in range(3):
-            x = torch.randn(shape, requires_grad=True)
+            x = torch.randn(shape, requires_grad=True).clone()
             assert_sound(x, operation(x, axis))
 
 
@@ -76,7 +75,7 @@ def test_each_operation_is_sound(shape):
     st.lists(st.tuples(st.sampled_from(list(OPERATIONS)), st.integers(0, 2), st.booleans()), min_size=1, max_size=5),
 )
 def test_random_programs_are_sound(shape, program):
-    x = y = torch.randn(shape, requires_grad=True)
+    x = y = torch.randn(shape, requires_grad=True).clone()
     for name, axis, skip in program:
         result = OPERATIONS[name](y, axis)
         if result.numel() <= 100:
@@ -89,7 +88,7 @@ def test_random_programs_are_sound(shape, program):
     [("tanh", 0, 24), ("restack", 1, 8), ("softmax", 0, 12), ("attend", 1, 2), ("gram", 0, 2)],
 )
 def test_what_is_apart_is_found(name, axis, groups):
-    x = torch.randn(2, 3, 4, requires_grad=True)
+    x = torch.randn(2, 3, 4, requires_grad=True).clone()
     assert assert_sound(x, OPERATIONS[name](x, axis)) == groups
 
 
