@@ -55,11 +55,14 @@ def find_blocks(graph: Graph, outputs: Sequence[Edge], parameters: dict[Edge, st
     if any(result.dtype.is_complex for node in graph.nodes for result in node._input_metadata):
         return [Block(name, (direct_use(edge),), ((),)) for edge, name in parameters.items()]
     # An output has a reader that the graph does not list, so no chain may be followed through one.
-    opaque = graph._replace(consumers={edge: found for edge, found in graph.consumers.items() if edge not in outputs})
+    if not graph.consumers.keys().isdisjoint(outputs):
+        graph = graph._replace(
+            consumers={edge: found for edge, found in graph.consumers.items() if edge not in outputs}
+        )
     return [
-        _block(opaque, carried, piece, name)
+        _block(graph, carried, piece, name)
         for edge, name in parameters.items()
-        for piece in _pieces(opaque, carried, edge)
+        for piece in _pieces(graph, carried, edge)
     ]
 
 

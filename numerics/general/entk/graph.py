@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Container, Iterable, Sequence
 from functools import lru_cache
+from itertools import starmap
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import torch
 from torch import Tensor
-from torch.autograd.graph import GradientEdge, get_gradient_edge
+from torch.autograd.graph import GradientEdge, _engine_run_backward, get_gradient_edge
 from torch.utils.hooks import RemovableHandle
 
 from slopecheck.numerics.general.errors import ExperimentError
@@ -65,7 +66,7 @@ def widened(tensor: Tensor) -> Tensor:
 def dot(first: Tensor, second: Tensor) -> float:
     if first.numel() <= SHORT_SUM:
         flat = first.flatten()
-        return float(torch.dot(flat, flat if second is first else second.flatten()))
+        return torch.dot(flat, flat if second is first else second.flatten()).item()
     return float((first * second).sum())
 
 
@@ -144,13 +145,15 @@ def pull_back(
 ) -> Sequence[Tensor | None]:
     """One backward pass that keeps the graph, touches no `.grad`, and computes only what `targets` need."""
     try:
-        return torch.autograd.grad(
-            [GradientEdge(*edge) for edge in sources],
-            [GradientEdge(*edge) for edge in targets],
-            list(vectors),
-            retain_graph=True,
+        # torch.autograd.grad is this call after checks in Python, which the engine repeats and a small model feels.
+        return _engine_run_backward(
+            tuple(starmap(GradientEdge, sources)),
+            grad_tensors=tuple(vectors),
+            keep_graph=True,
             create_graph=create_graph,
-            allow_unused=True,
+            inputs=tuple(starmap(GradientEdge, targets)),
+            allow_unreachable=True,
+            accumulate_grad=False,
         )
     except torch.OutOfMemoryError:
         raise

@@ -41,7 +41,7 @@ class Linearisation(NamedTuple):
     @property
     def size(self) -> int:
         """The number of outputs that count."""
-        return len(self.residual) if self.counted is None else int(self.counted.sum())
+        return self.residual.numel() if self.counted is None else int(self.counted.sum())
 
     @property
     def targets(self) -> int:
@@ -50,7 +50,7 @@ class Linearisation(NamedTuple):
     def split(self, vector: Tensor) -> list[Tensor]:
         shapes = [shape_of(edge) for edge in self.outputs]
         parts = vector.split([math.prod(shape) for shape in shapes]) if len(shapes) > 1 else [vector]
-        return [part.view(s).to(dtype_of(edge)) for part, s, edge in zip(parts, shapes, self.outputs, strict=True)]
+        return list(map(Tensor.view, parts, shapes))  # the engine casts each to its output's type
 
     def pull_back(self, vector: Tensor, targets: Sequence[Edge]) -> dict[Edge, Tensor]:
         """The gradient of vector·f at each of the targets that has one."""
@@ -116,13 +116,13 @@ def linearise(model: nn.Module, forward: ForwardPass, loss: Tensor | None, mask:
         parts = zip(scored, residuals, strict=True)
         counted = _flat([torch.ones_like(r, dtype=torch.bool) if where is None else where for where, r in parts])
         residual = residual.where(counted, 0)
-    value = math.nan if loss is None else float(loss.detach())
+    value = math.nan if loss is None else loss.item()
     only_through_outputs = not loss_graph.of_kind("AccumulateGrad") and mask is None
     return Linearisation(outputs, graph, loss_graph, parameters, residual, counted, value, only_through_outputs)
 
 
 def _flat(parts: Sequence[Tensor]) -> Tensor:
-    return parts[0].reshape(-1) if len(parts) == 1 else torch.cat([part.reshape(-1) for part in parts])
+    return parts[0].flatten() if len(parts) == 1 else torch.cat([part.flatten() for part in parts])
 
 
 def _parameters(model: nn.Module, graph: Graph) -> dict[Edge, str]:

@@ -72,16 +72,20 @@ class NormPass:
         of_rows = self._of_rows(at_ends, vector.device)
         if not norms:
             return of_rows
-        of_blocks = torch.stack([each.to(vector.device) for each in norms]).cpu().sum(0, dtype=torch.float64)
+        of_blocks = _stacked(norms, vector.device).cpu().sum(0, dtype=torch.float64)
         return list(map(add, of_blocks.tolist(), of_rows))
 
     def _of_rows(self, gradients: dict[Edge, Tensor], device: torch.device) -> list[float]:
         norms = []
         for edge, inputs in self._by_rows.items():
             if edge in gradients:
-                own = lengths(gradients[edge]).to(device)
-                norms += [own if x is None else own * lengths(widened(x)).to(device) for x in inputs]
+                own = lengths(gradients[edge])
+                norms += [own if x is None else own * lengths(widened(x)) for x in inputs]
         if not norms:
             return [0.0] * count(self._samples)
-        totals = torch.linalg.vector_norm(torch.stack(norms), dim=0).tolist()
+        totals = torch.linalg.vector_norm(_stacked(norms, device), dim=0).tolist()
         return list(map(mul, totals, totals))
+
+
+def _stacked(norms: Sequence[Tensor], device: torch.device) -> Tensor:
+    return torch.stack([each if each.device == device else each.to(device) for each in norms])

@@ -34,7 +34,7 @@ def scored_outputs(
     everywhere: list[Tensor | None] = [None] * len(residuals)
     classifiers = loss_graph.of_kind(*_CLASS_LOSSES)
     masks = {node: mask for node in loss_graph.of_kind("Mul") if (mask := _mask(node)) is not None}
-    if not (classifiers or masks) or all(int(residual.count_nonzero()) == residual.numel() for residual in residuals):
+    if not (classifiers or masks) or all(residual.count_nonzero().item() == residual.numel() for residual in residuals):
         return everywhere
     with Hooks() as hooks, torch.autograd.set_detect_anomaly(False):
         for node in classifiers:

@@ -20,7 +20,9 @@ class Signs:
     def like(self, vector: Tensor) -> Tensor:
         size = vector.numel()
         taken = -(-size // WORD) * WORD
-        spare = self._spare.to(vector)
+        spare = self._spare
+        if spare.dtype != vector.dtype or spare.device != vector.device:
+            spare = spare.to(vector)
         if missing := max(taken - spare.numel(), 0):
             fresh = self._draw(max(missing, AHEAD) // WORD, vector)
             spare = torch.cat([spare, fresh]) if spare.numel() else fresh

@@ -35,7 +35,7 @@ def measure_trace(at: Linearisation, probes: Probes, signs: Signs) -> Trace:
     general = tuple(dict.fromkeys(block.name for block in blocks if not block.digits))
     squared_norms = NormPass(at, blocks, samples).squared_norms
     # With one output a sample, the exact value takes a single pass.
-    if probes == "exact" or len(at.residual) == count(samples):
+    if probes == "exact" or at.residual.numel() == count(samples):
         passes = basis_passes(at, samples, "an exact χ_net", "estimate it with probes=4")
         return Trace(sum(sum(squared_norms(v)) for v in basis_vectors(at, passes)), 0.0, math.inf, general)
     draws = [squared_norms(_signs(at, signs)) for _ in range(probes)]
