@@ -20,7 +20,7 @@ WARM_UP = 30
 LATE_SHARE = 0.15
 LAST_RATE = 0.1  # of the peak
 BATCHES_A_PIECE = 4
-EARLY_PIECES, LATE_PIECES = 4, 8  # the gradient is far smaller late in training, and its noise is not
+LATE_PIECES = 8
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Recipe:
     late: int
     base_width: int | None = None
     backbone: Backbone = "trained"
+    early_pieces: int = 4  # a few can do: the gradient is far larger early in training, and its noise is not
 
     @property
     def checkpoints(self) -> list[int]:
@@ -64,7 +65,7 @@ def train(
     for_steps, for_measuring = np.random.default_rng(seed).spawn(2)
     optimiser = build_optimiser(network, recipe.learning_rate, ratio)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, recipe.rate_factor)
-    measured = [measure(network, examples, EARLY_PIECES, for_measuring, device)] if 0 in checkpoints else []
+    measured = [measure(network, examples, recipe.early_pieces, for_measuring, device)] if 0 in checkpoints else []
     for step in range(1, recipe.steps + 1):
         inputs, targets = examples.draw(for_steps, device)
         optimiser.zero_grad()
@@ -72,7 +73,7 @@ def train(
         optimiser.step()
         schedule.step()
         if step in checkpoints:
-            pieces = LATE_PIECES if step in checkpoints[-recipe.late :] else EARLY_PIECES
+            pieces = LATE_PIECES if step in checkpoints[-recipe.late :] else recipe.early_pieces
             measured.append(measure(network, examples, pieces, for_measuring, device))
     return measured
 

@@ -12,12 +12,12 @@ from slopecheck.numerics.spectral.sources import find_task
 from slopecheck.numerics.spectral.tasks import load
 from slopecheck.numerics.spectral.training import Recipe, measure, train, training_run
 
-RECIPE = Recipe(steps=6, learning_rate=0.1, late=1)
+RECIPE = Recipe(steps=6, learning_rate=0.1, late=1, early_pieces=2)
 
 
 @pytest.fixture(autouse=True)
 def small_measurements(monkeypatch):
-    for name, value in {"BATCHES_A_PIECE": 1, "EARLY_PIECES": 2, "LATE_PIECES": 2, "WARM_UP": 1}.items():
+    for name, value in {"BATCHES_A_PIECE": 1, "LATE_PIECES": 2, "WARM_UP": 1}.items():
         monkeypatch.setattr(training, name, value)
 
 
@@ -86,7 +86,7 @@ def test_a_probe_keeps_its_kernel_and_pretraining_changes_it(text_task):
     assert pretrained["loss"][0] != random["loss"][0]
 
 
-@pytest.mark.parametrize(("steps", "late"), [(300, 3), (800, 5)])
+@pytest.mark.parametrize(("steps", "late"), [(300, 3), (3000, 30)])
 def test_late_measurements_are_all_at_the_last_rate(steps, late):
     recipe = Recipe(steps, 1.0, late)
     assert recipe.checkpoints[-1] == steps

@@ -6,7 +6,7 @@ from slopecheck.numerics.spectral.tasks import Task
 from slopecheck.numerics.spectral.training import Backbone
 from slopecheck.verify import Claim, Settings, Study
 from slopecheck.verify.builtin.spectral.curves import Runs, by_width, curve_plot, in_words, order_finding
-from slopecheck.verify.builtin.spectral.protocol import BASE_WIDTH, Protocol, Record, for_each_family
+from slopecheck.verify.builtin.spectral.protocol import Protocol, Record, for_each_family
 from slopecheck.verify.builtin.spectral.setup import PAPER
 from slopecheck.verify.engine.claim import Data
 from slopecheck.verify.engine.conclusion import as_link
@@ -51,11 +51,12 @@ def judge_features(runs: Mapping[str, Runs], note: str) -> Finding:
 
 
 def feature_study(protocol: Protocol, settings: Settings) -> Study:
-    sweeps = {name: protocol.sweep((BASE_WIDTH,), backbone=backbone) for name, backbone in BACKBONES.items()}
+    width = protocol.base_width
+    sweeps = {name: protocol.sweep((width,), backbone=backbone) for name, backbone in BACKBONES.items()}
 
     def decide(data: Data, predicted: Mapping[str, float]) -> Finding:
-        runs = {name: by_width(data[sweep.name], protocol.recipe)[BASE_WIDTH] for name, sweep in sweeps.items()}
-        return judge_features(runs, f"Width {BASE_WIDTH}, with {protocol.summary}")
+        runs = {name: by_width(data[sweep.name], protocol.recipe)[width] for name, sweep in sweeps.items()}
+        return judge_features(runs, f"Width {width}, with {protocol.summary}")
 
     return Study(list(sweeps.values()), decide)
 

@@ -6,7 +6,7 @@ from slopecheck.numerics.spectral.coordinates import coordinate_changes
 from slopecheck.numerics.spectral.tasks import Task
 from slopecheck.verify import Claim, Settings, Study, Sweep, check_slope
 from slopecheck.verify.builtin.spectral.curves import by_width, condition
-from slopecheck.verify.builtin.spectral.protocol import BASE_WIDTH, FAMILIES, WIDTHS, Protocol, Record, for_each_family
+from slopecheck.verify.builtin.spectral.protocol import FAMILIES, Protocol, Record, for_each_family
 from slopecheck.verify.builtin.spectral.reach_grows import judge_reach
 from slopecheck.verify.builtin.spectral.setup import PAPER
 from slopecheck.verify.engine.claim import Data
@@ -56,9 +56,9 @@ def _coordinate_plot(mup: Trials, standard: Trials) -> Plot:
 
 def mup_study(protocol: Protocol, settings: Settings) -> Study:
     """At its base width muP is the standard parametrisation, so those runs are shared."""
-    others = [width for width in WIDTHS if width != BASE_WIDTH]
-    sweeps = [protocol.sweep(others, mup=True), protocol.sweep([BASE_WIDTH])]
-    checks = [coordinate_sweep(protocol.task, base) for base in (BASE_WIDTH, None)]
+    others = [width for width in protocol.widths if width != protocol.base_width]
+    sweeps = [protocol.sweep(others, mup=True), protocol.sweep([protocol.base_width])]
+    checks = [coordinate_sweep(protocol.task, base) for base in (protocol.base_width, None)]
 
     def decide(data: Data, predicted: Mapping[str, float]) -> Finding:
         mup, standard = (data[check.name] for check in checks)

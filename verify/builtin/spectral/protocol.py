@@ -14,11 +14,11 @@ from slopecheck.verify.engine.results import Status
 
 Record = Mapping[Profile, Status]  # the verdicts that came on the default data
 
-WIDTHS = (8, 24, 72)
-BASE_WIDTH = 24  # of muP, of the linear probes, and of every run where one width is enough
-LEARNING_RATE = 5e-3
-RECIPES = {"quick": Recipe(300, LEARNING_RATE, late=3), "full": Recipe(800, LEARNING_RATE, late=5)}
-FULL_SEEDS = 6
+LEARNING_RATE = 5e-3  # one at which the loss falls with width in every family
+WIDTHS = {"quick": (8, 24, 72), "full": (4, 16, 64)}  # at width 8 the ViT is still learning after 8,000 steps
+# One late measurement scatters by about its own size, and the next is nearly independent of it, so many are averaged.
+RECIPES = {"quick": Recipe(300, LEARNING_RATE, late=3), "full": Recipe(3000, LEARNING_RATE, late=30, early_pieces=16)}
+FULL_SEEDS = 10
 FAMILIES: dict[Family, str] = {"text": "Llama on text", "pixels": "Llama on pixels", "classes": "ViT"}
 DEFAULT_DATA = {
     "text": "the source of Python's standard library",
@@ -34,9 +34,15 @@ class Protocol:
     task: Task
     recipe: Recipe
     seeds: int
+    widths: tuple[int, int, int]
 
-    def sweep(self, widths: Sequence[int] = WIDTHS, *, mup: bool = False, backbone: Backbone = "trained") -> Sweep:
-        recipe = replace(self.recipe, base_width=BASE_WIDTH if mup else None, backbone=backbone)
+    @property
+    def base_width(self) -> int:
+        """Of muP, of the linear probes, and of every run where one width is enough."""
+        return self.widths[1]
+
+    def sweep(self, widths: Sequence[int], *, mup: bool = False, backbone: Backbone = "trained") -> Sweep:
+        recipe = replace(self.recipe, base_width=self.base_width if mup else None, backbone=backbone)
         name = f"{FAMILIES[self.task.family]}, {backbone} backbone" + (", muP" if mup else "")
         return Sweep(training_run, widths, self.seeds, {"task": self.task, "recipe": recipe}, name)
 
@@ -67,7 +73,8 @@ def for_each_family(
 
     def check(settings: Settings) -> AllOf:
         families, seeds = settings.by_profile(quick=(quick_families, quick_seeds), full=(list(FAMILIES), FULL_SEEDS))
-        protocols = [Protocol(task, RECIPES[settings.profile], seeds) for task in tasks or map(default_task, families)]
+        recipe, widths = RECIPES[settings.profile], WIDTHS[settings.profile]
+        protocols = [Protocol(task, recipe, seeds, widths) for task in tasks or map(default_task, families)]
         return AllOf({FAMILIES[each.task.family]: study(each, settings) for each in protocols})
 
     return check

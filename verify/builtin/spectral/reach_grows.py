@@ -55,7 +55,7 @@ def judge_reach(runs: Mapping[int, Runs], protocol: Protocol) -> Finding:
 
 
 def reach_study(protocol: Protocol, settings: Settings) -> Study:
-    sweep = protocol.sweep()
+    sweep = protocol.sweep(protocol.widths)
     return Study([sweep], lambda data, _: judge_reach(by_width(data[sweep.name], protocol.recipe), protocol))
 
 

@@ -17,8 +17,8 @@ def write_stories(path, animal):
 
 
 def test_published_formats_run_through_the_engine(cli, tmp_path, monkeypatch):
-    monkeypatch.setitem(protocol.RECIPES, "quick", training.Recipe(2, 1e-3, late=1))
-    for name, value in {"BATCHES_A_PIECE": 1, "EARLY_PIECES": 2, "LATE_PIECES": 2}.items():
+    monkeypatch.setitem(protocol.RECIPES, "quick", training.Recipe(2, 1e-3, late=1, early_pieces=2))
+    for name, value in {"BATCHES_A_PIECE": 1, "LATE_PIECES": 2}.items():
         monkeypatch.setattr(training, name, value)
     monkeypatch.setattr("slopecheck.verify.report.writer.write_report", lambda *_: type("", (), {"pdf_note": ""}))
     write_stories(tmp_path / "stories.parquet", "cats")

@@ -22,7 +22,7 @@ RECIPE, FULL = Recipe(100, 1.0, late=2), Settings(profile="full")
 def protocol(tmp_path_factory):
     path = tmp_path_factory.mktemp("text") / "a.txt"
     path.write_bytes(bytes(np.random.default_rng(0).integers(97, 123, 5000).tolist()))
-    return Protocol(find_task("text", str(path)), RECIPE, 6)
+    return Protocol(find_task("text", str(path)), RECIPE, 6, (8, 24, 72))
 
 
 def made_up(sweep, **finals):
