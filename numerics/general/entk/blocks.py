@@ -12,7 +12,8 @@ from slopecheck.numerics.general.entk.gradients import Gradients, squared_norms
 from slopecheck.numerics.general.entk.graph import RESHAPES, Edge, Graph, Node, kind, shape_of
 from slopecheck.numerics.general.entk.uses import Use, direct_use, find_use
 
-_REARRANGEMENTS = RESHAPES | SPLITS | {"T", "Transpose", "Permute"}
+_TRANSPOSES = frozenset({"T", "Transpose", "Permute"})
+_REARRANGEMENTS = RESHAPES | SPLITS | _TRANSPOSES
 MAX_CHAIN = 16  # rearrangements followed between a parameter and its use
 
 
@@ -108,7 +109,7 @@ def _uses(graph: Graph, edge: Edge, transposed: bool, depth: int) -> Iterator[Us
         name = kind(node)
         if name in RESHAPES and (not transposed or shape_of((node, 0)) == shape_of(edge)):
             yield from _uses(graph, (node, 0), transposed, depth + 1)
-        elif (name == "T" or _swaps_axes(name, node)) and len(shape_of(edge)) == 2:
+        elif name in _TRANSPOSES and len(shape_of(edge)) == 2 and _swaps_axes(name, node):
             yield from _uses(graph, (node, 0), not transposed, depth + 1)
         else:
             yield find_use(graph, node, slot, transposed)
@@ -117,4 +118,4 @@ def _uses(graph: Graph, edge: Edge, transposed: bool, depth: int) -> Iterator[Us
 def _swaps_axes(name: str, node: Node) -> bool:
     if name == "Transpose":
         return bool((node._saved_dim0 - node._saved_dim1) % 2)
-    return name == "Permute" and node._saved_dims[:1] != () and bool(node._saved_dims[0] % 2)
+    return name == "T" or bool(node._saved_dims[0] % 2)

@@ -137,4 +137,10 @@ def _through(name: str, result: Edge, digits: Digits, slot: int, operand: Edge) 
     shape, operand_shape = shape_of(result), shape_of(operand)
     if 0 in shape or 0 in operand_shape:
         return ()
-    return follow(digits, shape, operand_shape, RULES[name](result[0], slot, len(shape), len(operand_shape)))
+    if name == "Slice" and shape == operand_shape:
+        return digits
+    try:
+        axes = RULES[name](result[0], slot, len(shape), len(operand_shape))
+    except AttributeError:  # what an operation saves changes between releases of torch
+        return ()
+    return follow(digits, shape, operand_shape, axes)

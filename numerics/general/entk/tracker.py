@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from slopecheck.numerics.general.entk.checks import Probes, generator, require_count, require_probes
 from slopecheck.numerics.general.entk.forward_pass import OutputMarker, output_edges, read_forward_pass
-from slopecheck.numerics.general.entk.graph import dot
+from slopecheck.numerics.general.entk.graph import Node, dot
 from slopecheck.numerics.general.entk.isolation import full_precision, isolated, require_module
 from slopecheck.numerics.general.entk.linearisation import linearise, require_loss
 from slopecheck.numerics.general.entk.probe import Gradient, measure_piece, squared_norm
@@ -83,7 +83,7 @@ class Tracker:
         self._probes, self._normalise, self._log = probes, normalise, log
         self.step = start
         self.rows: list[Row] = []
-        self._observed, self._weight = 0, 1.0
+        self._observed, self._weight, self._skipped = 0, 1.0, False
         self._open: _Step | None = None
         self._waiting: list[StepGradient] = []
         self.marker = OutputMarker(f"slopecheck output of {id(model)}")
@@ -108,7 +108,8 @@ class Tracker:
             return loss
         if not self._observed:
             self._drop_unfinished()
-        if self.due:
+            self._skipped = False
+        if self.due and not self._skipped:
             self._measure(loss, output, mask)
         self._observed += 1
         if self._observed == self._accumulate:
@@ -139,8 +140,12 @@ class Tracker:
 
     def _measure(self, loss: Tensor, output: Any, mask: Tensor | None) -> None:
         forward = self.marker.behind(loss) if output is None else read_forward_pass(output_edges(output), loss)
+        custom = forward.graph.of_kind("Custom") + forward.loss_graph.of_kind("Custom")
+        if any(map(_records_a_static_graph, custom)):
+            self._skipped = True
+            warnings.warn(f"step {self.step} has no row, since DDP's static_graph is recording it", stacklevel=3)
+            return
         # A backward pass changes state only through checkpointed layers, which run again, or a custom Function.
-        custom = forward.graph.of_kind("Custom") or forward.loss_graph.of_kind("Custom")
         stateful = custom or any(module._buffers for module in self._model.modules())
         with isolated(self._model, runs_forward=False) if stateful else nullcontext(), full_precision(loss.device):
             at = linearise(self._model, forward, loss, mask)
@@ -186,3 +191,8 @@ class Tracker:
             while self._waiting:
                 self._waiting.pop().cancel()
             warnings.warn(f"step {number} has no row, since a loss of it was never back-propagated", stacklevel=3)
+
+
+def _records_a_static_graph(node: Node) -> bool:
+    """DistributedDataParallel would take the probe's pass for its first, and never average the step's gradients."""
+    return hasattr(node, "ddp_weakref") and bool(getattr(node.ddp_weakref(), "static_graph", False))

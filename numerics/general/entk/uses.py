@@ -37,6 +37,13 @@ def direct_use(edge: Edge) -> Use:
 
 def find_use(graph: Graph, node: Node, slot: int, transposed: bool) -> Use | None:
     """The rule for a parameter that is operand `slot` of `node`, if there is one."""
+    try:
+        return _find_use(graph, node, slot, transposed)
+    except AttributeError:  # what an operation saves changes between releases of torch
+        return None
+
+
+def _find_use(graph: Graph, node: Node, slot: int, transposed: bool) -> Use | None:
     name = kind(node)
     if name == "Addmm" and (node._saved_alpha != 1 or node._saved_beta != 1):
         return None
@@ -92,8 +99,8 @@ def _broadcast_use(node: Node, shape: Shape, factor: Callable[[], Tensor] | None
 def _normaliser(node: Node) -> Callable[[], Tensor]:
     """Computes what a normalisation layer multiplies its weight by."""
     name, x = kind(node), node._saved_input
-    if name in ("NativeLayerNorm", "FusedRmsNorm"):
-        centred = name == "NativeLayerNorm"
+    if name in ("NativeLayerNorm", "NativeGroupNorm", "FusedRmsNorm"):
+        centred = name != "FusedRmsNorm"
         scale = widened(node._saved_result2 if centred else node._saved_result1).reshape(-1, 1)
 
         def normalised() -> Tensor:
@@ -102,8 +109,6 @@ def _normaliser(node: Node) -> Callable[[], Tensor]:
 
         return normalised
     epsilon = node._saved_epsilon if name == "CudnnBatchNorm" else node._saved_eps
-    if name == "NativeGroupNorm":
-        return lambda: functional.group_norm(widened(x), node._saved_group, eps=epsilon)
     if node._saved_training:
         return lambda: functional.batch_norm(widened(x), None, None, training=True, eps=epsilon)
     mean, variance = widened(node._saved_running_mean), widened(node._saved_running_var)

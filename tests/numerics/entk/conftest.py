@@ -141,6 +141,15 @@ ZOO = {
     "one sample": lambda: Case(mlp(nn.Tanh()), torch.randn(3), general=True),
     "frozen": frozen,
     "unused": lambda: around(lambda m, h: h, spare=nn.Linear(2, 2)),
+    "sliced whole": lambda: around(lambda m, h: torch.ops.aten.slice(h, 0, 0, len(h))),
+    "two weights and two biases": lambda: around(
+        lambda m, h: torch.addmm(m.b, h, m.w) + m.c + h.sin() @ m.v, w=(4, 4), v=(4, 4), b=(4,), c=(1, 4)
+    ),
+    "rows in another order": lambda: around(
+        lambda m, h: m.layer(h.transpose(0, 1).reshape(6, 4)).view(2, 3, 4).transpose(0, 1),
+        SEQUENCES,
+        layer=nn.Linear(4, 4),
+    ),
     "in place": lambda: Case(mlp(nn.ReLU(inplace=True)), torch.randn(4, 3)),
     "in place on a view": lambda: Case(mlp(nn.ReLU(inplace=True)), torch.randn(SEQUENCES), general=True),
     "dropout": lambda: Case(mlp(nn.Dropout(0.3)), torch.randn(4, 3)),
@@ -190,6 +199,9 @@ ZOO = {
     "gru": lambda: around(lambda m, h: m.rnn(h)[0], SEQUENCES, rnn=nn.GRU(4, 4)),
     "lstm": lambda: around(lambda m, h: m.rnn(h)[0], SEQUENCES, rnn=nn.LSTM(4, 4, batch_first=True)),
     "cnn": lambda: images(nn.Conv2d(2, 4, 3, padding=1), nn.GroupNorm(2, 4), nn.ReLU(True), nn.MaxPool2d(2)),
+    "group norm, channels last": lambda: images(
+        nn.Conv2d(2, 4, 2).to(memory_format=torch.channels_last), nn.GroupNorm(2, 4, eps=0.3), nn.Tanh()
+    ),
     "grouped cnn": lambda: images(
         nn.Conv2d(2, 4, 2, 2, 2, dilation=2, groups=2, padding_mode="reflect"), nn.ConvTranspose2d(4, 2, 2, 2, groups=2)
     ),

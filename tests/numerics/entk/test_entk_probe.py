@@ -3,16 +3,19 @@ import math
 import random
 import statistics
 from dataclasses import dataclass
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from slopecheck.numerics import ExperimentError, entk, lnp, lnp_accumulated, residual_spectrum, top_eigenpairs
-from slopecheck.numerics.general.entk import gradients
+from slopecheck.numerics.general.entk import flow, gradients, signs, uses
 from slopecheck.numerics.spectral.networks import Llama, token_loss
 
 
@@ -52,6 +55,13 @@ def test_one_probe_errs_on_the_high_side_or_says_nothing():
     assert math.isnan(lnp(classifier(nn.BatchNorm1d(5)), F.cross_entropy, x, y, probes=1).chi_net_error)
 
 
+def test_one_probes_error_is_the_spread_of_the_samples_terms():
+    x = torch.randn(7, 3)
+    terms = 2 * (x.square().sum(1) + 1)  # (‖x‖² + 1)‖v‖², whatever the signs
+    found = lnp(nn.Linear(3, 2), lambda f, _: f.sum(), x, probes=1)
+    assert (found.chi_net, found.chi_net_error) == pytest.approx((terms.sum().item(), math.sqrt(7 * terms.var())))
+
+
 def test_one_output_a_sample_needs_no_estimate():
     x = torch.randn(5, 3)
     found = lnp(nn.Linear(3, 1, bias=False), lambda f, _: f.sum(), x, probes=1)
@@ -71,6 +81,32 @@ def test_norms_by_rows_and_in_chunks(monkeypatch, brute_force, net):
     monkeypatch.setattr(gradients, "CHUNK_ELEMENTS", 80)
     monkeypatch.setattr(gradients, "total", None)
     assert same(lnp(model, token_loss, x, y, "exact"), brute_force(model, token_loss, x, y))
+
+
+@pytest.mark.parametrize("module", [flow, uses])
+def test_a_field_that_torch_no_longer_saves_costs_only_precision(monkeypatch, make_case, module):
+    def reads_it(node, *rest):
+        return node._saved_no_longer
+
+    if module is flow:
+        monkeypatch.setitem(flow.RULES, "NativeLayerNorm", reads_it)
+    else:
+        monkeypatch.setattr(uses, "_normaliser", reads_it)
+    case, truth = make_case("layer norm")
+    found = lnp(*case.arguments, "exact")
+    assert same(found, truth)
+    assert found.general == (("first.weight", "first.bias") if module is flow else ("norm.weight",))
+
+
+@given(st.lists(st.tuples(st.integers(1, 700), st.sampled_from([torch.float32, torch.float64])), max_size=8))
+def test_signs_drawn_ahead_are_the_generators_bits(requests):
+    with mock.patch.object(signs, "AHEAD", 256):
+        source, naive = signs.Signs(np.random.default_rng(0)), np.random.default_rng(0).bit_generator
+        for size, dtype in requests:
+            bits = np.unpackbits(naive.random_raw(math.ceil(size / 64)).view(np.uint8))[:size]
+            drawn = source.like(torch.empty(size, dtype=dtype))
+            assert (drawn.tolist(), drawn.dtype) == ((2.0 * bits - 1).tolist(), dtype)
+            drawn.zero_()  # as padding does
 
 
 def test_cross_batch_form(brute_force):

@@ -15,6 +15,7 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from slopecheck.numerics import ExperimentError, Tracker, lnp, lnp_accumulated, plot_rows
+from slopecheck.numerics.general.entk import tracker as tracker_module
 from slopecheck.numerics.general.entk.linearisation import Linearisation
 from slopecheck.numerics.general.entk.rows import read_rows
 
@@ -165,6 +166,23 @@ def test_the_model_stays_copyable_and_no_graph_is_kept(model):
         assert alive() is None
         assert pickle.loads(pickle.dumps(copy.deepcopy(model)))(batch()[0]).shape == (6, 4)
     assert not model._forward_hooks
+
+
+def test_a_measured_step_frees_its_tensors_without_the_garbage_collector(model, monkeypatch):
+    residuals, linearise = [], tracker_module.linearise
+
+    def watched(*arguments):
+        at = linearise(*arguments)
+        residuals.append(weakref.ref(at.residual))
+        return at
+
+    monkeypatch.setattr(tracker_module, "linearise", watched)
+    gc.disable()
+    try:
+        train(model, Tracker(model), 2)
+        assert [residual() for residual in residuals] == [None, None]
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("name", ["rows.csv", "rows.jsonl"])
