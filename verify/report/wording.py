@@ -108,10 +108,9 @@ def step_title(name: str) -> tuple[str, str]:
 
 
 def sweep_sizes(sweep: SweepRecord) -> list[str]:
-    """Whole sizes in full. A long list is left to results.json."""
-    if len(sweep.sizes) > MOST_SIZES_LISTED:
-        return [f"{len(sweep.sizes)} sizes from {significant(min(sweep.sizes))} to {significant(max(sweep.sizes))}"]
-    return [f"{size:.0f}" if size.is_integer() and abs(size) < 1e9 else significant(size) for size in sweep.sizes]
+    """Whole sizes in full. Of a long list just the two ends: the rest is left to results.json."""
+    shown = sweep.sizes if len(sweep.sizes) <= MOST_SIZES_LISTED else (min(sweep.sizes), max(sweep.sizes))
+    return [f"{size:.0f}" if size.is_integer() and abs(size) < 1e9 else significant(size) for size in shown]
 
 
 def sweep_trials(sweep: SweepRecord) -> str:

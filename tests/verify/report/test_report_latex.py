@@ -5,7 +5,7 @@ import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slopecheck.verify.engine.results import Formula, Link, Results
+from slopecheck.verify.engine.results import Formula, Link, Results, SweepRecord
 from slopecheck.verify.report import symbols
 from slopecheck.verify.report.formula import safe_pieces
 from slopecheck.verify.report.latex import report_tex, summary_tex
@@ -182,3 +182,12 @@ def test_clashing_names_do_not_depend_on_the_order_of_the_claims(make_claim):
     claims = [make_claim(id="a-b", predicted=1.0), make_claim(id="a_b", predicted=2.0)]
     forward, backward = (set(macros_tex(Results(claims=order)).splitlines()) for order in (claims, claims[::-1]))
     assert forward == backward
+
+
+@pytest.mark.parametrize(
+    ("count", "shown"),
+    [(2, r"\ensuremath{1}, \ensuremath{2}."), (20, r"20 from \ensuremath{1} to \ensuremath{20}.")],
+)
+def test_words_between_sizes_are_not_set_as_mathematics(make_claim, count, shown):
+    sweep = SweepRecord(name="runs", sizes=range(1, count + 1), trials=[3] * count)
+    assert f"Sizes: {shown}" in " ".join(report_tex(Results(claims=[make_claim(sweeps=[sweep])]), [[]]).split())
