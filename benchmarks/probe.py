@@ -1,10 +1,11 @@
 """What a measured training step costs, and how far off one probe is, beside Opacus and torch.func.
 
-    python benchmarks/probe.py [--rounds 7] [MODEL ...]
+    python benchmarks/probe.py [--rounds 21] [--threads 1] [MODEL ...]
     python benchmarks/probe.py --coverage
 
 Every contender takes a whole AdamW step, and in it gets ‖∇L‖² and χ_net from one vector of random signs. They take
-turns within each round, on one thread. A cost is the median ratio of CPU time to that of the same round's plain step.
+turns within each round. A cost is the median ratio of its time to that of the same round's plain step: CPU time on one
+thread, and time by the clock on more.
 """
 
 import argparse
@@ -135,11 +136,12 @@ def training_step(contender, model, x, y):
     return step
 
 
-def cpu_seconds(step, repeats):
-    start = time.process_time()
+def seconds_each(step, repeats):
+    clock = time.process_time if torch.get_num_threads() == 1 else time.perf_counter
+    start = clock()
     for _ in range(repeats):
         step()
-    return (time.process_time() - start) / repeats
+    return (clock() - start) / repeats
 
 
 def costs(model, x, y, rounds):
@@ -150,8 +152,8 @@ def costs(model, x, y, rounds):
         except (NotImplementedError, RuntimeError, AttributeError) as error:
             print(f"  {name} raises {type(error).__name__}: {str(error)[:90]}")
     steps = {"plain": base, **steps}
-    repeats = {name: max(1, round(TURN_SECONDS / cpu_seconds(step, 1))) for name, step in steps.items()}
-    times = [{name: cpu_seconds(step, repeats[name]) for name, step in steps.items()} for _ in range(rounds)]
+    repeats = {name: max(1, round(TURN_SECONDS / seconds_each(step, 1))) for name, step in steps.items()}
+    times = [{name: seconds_each(step, repeats[name]) for name, step in steps.items()} for _ in range(rounds)]
     ratios = {name: statistics.median(turn[name] / turn["plain"] for turn in times) for name in list(steps)[1:]}
     return statistics.median(turn["plain"] for turn in times), ratios
 
@@ -191,12 +193,13 @@ def coverage():
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("models", nargs="*", metavar="MODEL", help=", ".join(MODELS))
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=21)
+    parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--coverage", action="store_true", help="test the standard errors instead")
     arguments = parser.parse_args()
     if set(arguments.models) - set(MODELS):
         parser.error(f"the models are {', '.join(MODELS)}")
-    torch.set_num_threads(1)
+    torch.set_num_threads(arguments.threads)
     warnings.simplefilter("ignore")  # Opacus warns of its backward hooks, and vmap of attention, on every step
     if arguments.coverage:
         coverage()
