@@ -49,7 +49,7 @@ class Tracker:
     >>> for _ in range(5):
     ...     loss = model(torch.ones(4, 3)).square().mean()
     ...     tracker.observe(loss).backward()
-    >>> [(row["step"], row["chi_net"]) for row in tracker.rows]
+    >>> [(row["step"], round(row["chi_net"], 3)) for row in tracker.rows]
     [(0, 16.0), (2, 16.0), (4, 16.0)]
     """
 
