@@ -33,6 +33,7 @@ OPERATIONS = {
     "swap halves": lambda x, a: x + torch.cat(x.chunk(2, a)[::-1], a),
     "restack": lambda x, a: torch.stack(x.unbind(a), a - 1),
     "select": lambda x, a: x * x.select(a, 0).unsqueeze(a),
+    "later half": lambda x, a: torch.ops.aten.slice(x, a, x.shape[a] // 2),
     "shift": lambda x, a: x + F.pad(x, [0, 0] * a + [1, -1]),
     "gram": lambda x, a: x @ x.mT,
     "baddbmm": lambda x, a: torch.baddbmm(x, x, x.mT @ x),
