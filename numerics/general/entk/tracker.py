@@ -149,7 +149,8 @@ class Tracker:
         stateful = custom or any(module._buffers for module in self._model.modules())
         with isolated(self._model, runs_forward=False) if stateful else nullcontext(), full_precision(loss.device):
             at = linearise(self._model, forward, loss, mask)
-            piece = measure_piece(at, self._probes, self._signs, at.targets if self._normalise else 0)
+            targets = at.targets if self._normalise else 0  # no row shows them otherwise, and counting takes time
+            piece = measure_piece(at, self._probes, self._signs, targets)
         step = self._open = self._open or _Step(self.step)
         step.pieces.append(piece)
 
