@@ -14,7 +14,7 @@ from scipy import optimize, special
 from threadpoolctl import threadpool_limits
 
 from slopecheck.verify.fitting.fit import fit_law
-from slopecheck.verify.inputs.table import read_table
+from slopecheck.verify.tables.table import read_table
 
 TWO_SIZES = "loss = E + A/N^alpha + B/D^beta"
 ONE_SIZE = "loss = E + A/N^alpha"

@@ -13,7 +13,7 @@ import pytest
 from slopecheck.verify.testing import ACTIVE, ClaimRun, failures, reason_to_skip
 
 if TYPE_CHECKING:
-    from slopecheck.verify.engine.claim import Claim
+    from slopecheck.verify.claims.claim import Claim
 
 PATTERNS = ["claims*.toml", "*.claims.toml", "claims_*.py"]
 # Other projects have claims too, of insurance or in tokens. Their files are left alone.
@@ -69,9 +69,9 @@ def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> 
 
 class ClaimFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        from slopecheck.verify.errors import BAD_INPUT
-        from slopecheck.verify.inputs.claim_files import load_claims
-        from slopecheck.verify.report.text import one_line
+        from slopecheck.verify.core.errors import BAD_INPUT
+        from slopecheck.verify.core.text import one_line
+        from slopecheck.verify.loading.claim_files import load_claims
 
         try:
             claims = load_claims(self.path)
@@ -88,8 +88,8 @@ class ClaimItem(pytest.Item):
         self.add_marker("claim")
 
     def runtest(self) -> None:
-        from slopecheck.verify.errors import BAD_INPUT
-        from slopecheck.verify.report.text import one_line
+        from slopecheck.verify.core.errors import BAD_INPUT
+        from slopecheck.verify.core.text import one_line
 
         try:
             results = ACTIVE[-1].check([self.claim], {})
@@ -108,8 +108,8 @@ class Report:
     """Results travel on the test reports, which pytest-xdist carries from its workers to the process that writes."""
 
     def __init__(self, config: pytest.Config, folder: Path) -> None:
-        from slopecheck.verify.errors import InputError
-        from slopecheck.verify.files import require_writable
+        from slopecheck.verify.core.errors import InputError
+        from slopecheck.verify.core.files import require_writable
 
         try:
             require_writable(folder)
@@ -135,7 +135,7 @@ class Report:
         self.gathered += [(position, report.nodeid, text) for position, text in getattr(report, "slopecheck", ())]
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        from slopecheck.verify.errors import InputError
+        from slopecheck.verify.core.errors import InputError
 
         if hasattr(self.config, "workerinput"):
             return
@@ -145,8 +145,8 @@ class Report:
             self.message, session.exitstatus = f"error: {error}", pytest.ExitCode.USAGE_ERROR
 
     def _write(self) -> str:
-        from slopecheck.verify.engine.results import ClaimResult, Results
-        from slopecheck.verify.engine.run import versions
+        from slopecheck.verify.claims.run import versions
+        from slopecheck.verify.core.results import ClaimResult, Results
         from slopecheck.verify.report.writer import write_report
 
         ordered = sorted(self.gathered, key=lambda entry: entry[0])

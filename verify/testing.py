@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from slopecheck.verify.engine.claim import Claim, Profile
-    from slopecheck.verify.engine.results import ClaimResult
+    from slopecheck.verify.claims.claim import Claim, Profile
+    from slopecheck.verify.core.results import ClaimResult
     from slopecheck.verify.running.runner import Runner
     from slopecheck.verify.stats.judgement import Verdict
 
@@ -27,7 +27,7 @@ class ClaimRun:
     _runner: "Runner | None" = None
 
     def check(self, claims: "Iterable[Claim]", parameters: Mapping[str, object], **options: Any) -> "list[ClaimResult]":
-        from slopecheck.verify.engine.run import run_claims
+        from slopecheck.verify.claims.run import run_claims
         from slopecheck.verify.running.runner import Runner
 
         self._runner = self._runner or Runner(self.workers, self.store)
@@ -83,10 +83,10 @@ def assert_claim(
 
 
 def _as_claims(given: Any, profile: "Profile") -> "list[Claim]":
-    from slopecheck.verify.engine.claim import Claim
-    from slopecheck.verify.engine.compound import Study, finding_from
-    from slopecheck.verify.errors import InputError
-    from slopecheck.verify.inputs.targets import select_claims
+    from slopecheck.verify.checks.compound import Study, finding_from
+    from slopecheck.verify.claims.claim import Claim
+    from slopecheck.verify.core.errors import InputError
+    from slopecheck.verify.loading.targets import select_claims
     from slopecheck.verify.stats.judgement import Verdict
 
     if isinstance(given, Verdict):

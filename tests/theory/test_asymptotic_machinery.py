@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from sympy import Lambda, Max, Rational, exp, gamma, log, pi, sqrt
 
 from slopecheck.theory import Domain, PowerSum, TheoryError, dominant_balance, invert, minimise, sum_asymptote
-from slopecheck.theory.general import series, sums
-from slopecheck.theory.general.checks import confirm_value, ctx
-from slopecheck.theory.general.minimise import confirm_optimum
-from slopecheck.theory.general.stability import analyse_iteration, confirm_stability
+from slopecheck.theory.general.asymptotics import series, sums
+from slopecheck.theory.general.asymptotics.checks import confirm_value, ctx
+from slopecheck.theory.general.asymptotics.minimise import confirm_optimum
+from slopecheck.theory.general.asymptotics.stability import analyse_iteration, confirm_stability
 
 j, x, y, t, n, d, c, h = sympy.symbols("j x y t N D C h", positive=True)
 a, b = sympy.symbols("a b", real=True)

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slopecheck.theory import TheoryError
-from slopecheck.theory.general.kernels import Hazard, Hit, Missed, Saturating
-from slopecheck.theory.general.precision import context
-from slopecheck.theory.general.summation import Summand, power_sum
+from slopecheck.theory.general.arithmetic.kernels import Hazard, Hit, Missed, Saturating
+from slopecheck.theory.general.arithmetic.precision import context
+from slopecheck.theory.general.arithmetic.summation import Summand, power_sum
 from slopecheck.theory.sparse.exact import capacity_loss, seen_count, spike_probability, unseen_loss
 
 INF = math.inf

@@ -33,7 +33,7 @@ outside = Claim("outside", good.check, parameters={a: 1}, assumptions=a > 1)
 @pytest.fixture
 def project(pytester):
     """The inner run forgets what it imports, and NumPy's and pydantic's extensions cannot be loaded twice."""
-    import slopecheck.verify.inputs.toml_claims
+    import slopecheck.verify.loading.toml_claims
     import slopecheck.verify.report.figures
     import slopecheck.verify.report.writer
 

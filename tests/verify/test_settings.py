@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slopecheck.verify import InputError
-from slopecheck.verify.inputs.settings import as_number, parse_number, parse_settings, show_number
+from slopecheck.verify.core.settings import as_number, parse_number, parse_settings, show_number
 
 
 def test_values_are_read_exactly():

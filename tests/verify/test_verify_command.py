@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from slopecheck.verify.builtin.catalogue import CLAIMS, EXPERIMENTS
-from slopecheck.verify.inputs.targets import select_claims
+from slopecheck.verify.loading.targets import select_claims
 
 QUICK_RUN = ("verify", "sparse.seen-count", "--set", "D=1e5", "--workers", "1")
 

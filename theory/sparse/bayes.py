@@ -4,9 +4,18 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 
+from slopecheck.theory.general.arithmetic.precision import (
+    Context,
+    Number,
+    Real,
+    context,
+    exactly,
+    public,
+    real,
+    require_digits,
+)
+from slopecheck.theory.general.arithmetic.projection import Row, Subspace, settled
 from slopecheck.theory.general.errors import TheoryError
-from slopecheck.theory.general.precision import Context, Number, Real, context, exactly, public, real, require_digits
-from slopecheck.theory.general.projection import Row, Subspace, settled
 from slopecheck.theory.sparse.parameters import decay_rates, dimension
 
 # A row lists its entries from coordinate 1 on, or maps coordinates to entries.

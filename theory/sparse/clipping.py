@@ -4,11 +4,11 @@ from functools import cache
 
 import sympy
 
-from slopecheck.theory.general.checks import confirm_value, ctx, numeric
-from slopecheck.theory.general.derivation import Solution, Step, equation
-from slopecheck.theory.general.domain import Domain, Point
+from slopecheck.theory.general.arithmetic.precision import Real
+from slopecheck.theory.general.asymptotics.checks import confirm_value, ctx, numeric
+from slopecheck.theory.general.asymptotics.derivation import Solution, Step, equation
+from slopecheck.theory.general.asymptotics.domain import Domain, Point
 from slopecheck.theory.general.errors import TheoryError
-from slopecheck.theory.general.precision import Real
 from slopecheck.theory.sparse.descent import derive_gd_stability, h, lambda_max
 from slopecheck.theory.sparse.model import eta
 

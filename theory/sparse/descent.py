@@ -4,15 +4,22 @@ from dataclasses import dataclass
 
 import sympy
 
-from slopecheck.theory.general.checks import Curve, confirm_asymptote, ctx, direct_sum, numeric, value_at
-from slopecheck.theory.general.derivation import Asymptote, Asymptotic, Derivation, Step, derived_once, equation
-from slopecheck.theory.general.domain import Domain, Point
+from slopecheck.theory.general.arithmetic.precision import Real
+from slopecheck.theory.general.arithmetic.roots import increasing_root
+from slopecheck.theory.general.asymptotics.checks import Curve, confirm_asymptote, ctx, direct_sum, numeric, value_at
+from slopecheck.theory.general.asymptotics.derivation import (
+    Asymptote,
+    Asymptotic,
+    Derivation,
+    Step,
+    derived_once,
+    equation,
+)
+from slopecheck.theory.general.asymptotics.domain import Domain, Point
+from slopecheck.theory.general.asymptotics.minimise import starred
+from slopecheck.theory.general.asymptotics.series import dominant_balance, invert, tidy
+from slopecheck.theory.general.asymptotics.stability import analyse_iteration
 from slopecheck.theory.general.errors import TheoryError
-from slopecheck.theory.general.minimise import starred
-from slopecheck.theory.general.precision import Real
-from slopecheck.theory.general.roots import increasing_root
-from slopecheck.theory.general.series import dominant_balance, invert, tidy
-from slopecheck.theory.general.stability import analyse_iteration
 from slopecheck.theory.sparse.model import PAPER_MODEL, D, Model, eta, j
 
 beta, h, nu, lambda_max = sympy.symbols("beta h nu lambda_max", positive=True)

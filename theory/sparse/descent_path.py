@@ -4,8 +4,8 @@ from functools import cache
 
 import sympy
 
-from slopecheck.theory.general.derivation import Solution, Step, equation
-from slopecheck.theory.general.stability import z
+from slopecheck.theory.general.asymptotics.derivation import Solution, Step, equation
+from slopecheck.theory.general.asymptotics.stability import z
 from slopecheck.theory.sparse.descent import derive_nesterov_stability
 
 t = sympy.Symbol("t", integer=True)

@@ -8,8 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
-from slopecheck.theory.general.errors import TheoryError
-from slopecheck.theory.general.precision import (
+from slopecheck.theory.general.arithmetic.precision import (
     GUARD_DIGITS,
     Context,
     Number,
@@ -20,6 +19,7 @@ from slopecheck.theory.general.precision import (
     real,
     require_digits,
 )
+from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.sparse.parameters import shown, size
 
 

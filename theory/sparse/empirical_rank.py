@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import sympy
 
-from slopecheck.theory.general.derivation import Step, equation
+from slopecheck.theory.general.asymptotics.derivation import Step, equation
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.sparse.empirical import unseen_loss_of
 from slopecheck.theory.sparse.model import D, M

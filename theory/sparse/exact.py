@@ -6,9 +6,8 @@ Throughout, p_j = j^-b and λ_j = j^-s for j = 1..M, with b = α1 + 1 and s = α
 import math
 from fractions import Fraction
 
-from slopecheck.theory.general.errors import TheoryError
-from slopecheck.theory.general.kernels import Hazard, Hit, Kernel, Missed, Saturating
-from slopecheck.theory.general.precision import (
+from slopecheck.theory.general.arithmetic.kernels import Hazard, Hit, Kernel, Missed, Saturating
+from slopecheck.theory.general.arithmetic.precision import (
     GUARD_DIGITS,
     Context,
     Number,
@@ -18,8 +17,9 @@ from slopecheck.theory.general.precision import (
     real,
     require_digits,
 )
-from slopecheck.theory.general.roots import increasing_root
-from slopecheck.theory.general.summation import Index, Summand, power_sum
+from slopecheck.theory.general.arithmetic.roots import increasing_root
+from slopecheck.theory.general.arithmetic.summation import Index, Summand, power_sum
+from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.sparse.parameters import decay_rates, dimension, shown, size, step_size
 
 MAX_INDEX_DIGITS = 10_000

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import sympy
 
-from slopecheck.theory.general.checks import confirm_value, ctx, numeric, value_at
-from slopecheck.theory.general.derivation import Asymptote, Asymptotic, Step, derived_once, equation
-from slopecheck.theory.general.domain import Domain, Point
-from slopecheck.theory.general.minimise import minimise, starred
-from slopecheck.theory.general.precision import Real
-from slopecheck.theory.general.series import tidy
+from slopecheck.theory.general.arithmetic.precision import Real
+from slopecheck.theory.general.asymptotics.checks import confirm_value, ctx, numeric, value_at
+from slopecheck.theory.general.asymptotics.derivation import Asymptote, Asymptotic, Step, derived_once, equation
+from slopecheck.theory.general.asymptotics.domain import Domain, Point
+from slopecheck.theory.general.asymptotics.minimise import minimise, starred
+from slopecheck.theory.general.asymptotics.series import tidy
 from slopecheck.theory.sparse.laws import alpha_N, derive_capacity_loss, derive_unseen_loss
 from slopecheck.theory.sparse.model import SPARSE_PHASE, C, D, N, alpha1, alpha2
 from slopecheck.theory.sparse.surface import A, B, L, derive_phases

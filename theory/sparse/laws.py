@@ -5,12 +5,26 @@ from dataclasses import replace
 import numpy as np
 import sympy
 
-from slopecheck.theory.general.checks import Curve, confirm_asymptote, ctx, numeric, summation_rule, value_at
-from slopecheck.theory.general.derivation import Asymptote, Asymptotic, Derivation, Step, derived_once, equation
-from slopecheck.theory.general.domain import Point
-from slopecheck.theory.general.precision import Real
-from slopecheck.theory.general.series import dominant_balance, invert, tidy
-from slopecheck.theory.general.sums import PowerSum, continuum_limit, pair_asymptote, sum_asymptote, t
+from slopecheck.theory.general.arithmetic.precision import Real
+from slopecheck.theory.general.asymptotics.checks import (
+    Curve,
+    confirm_asymptote,
+    ctx,
+    numeric,
+    summation_rule,
+    value_at,
+)
+from slopecheck.theory.general.asymptotics.derivation import (
+    Asymptote,
+    Asymptotic,
+    Derivation,
+    Step,
+    derived_once,
+    equation,
+)
+from slopecheck.theory.general.asymptotics.domain import Point
+from slopecheck.theory.general.asymptotics.series import dominant_balance, invert, tidy
+from slopecheck.theory.general.asymptotics.sums import PowerSum, continuum_limit, pair_asymptote, sum_asymptote, t
 from slopecheck.theory.sparse.model import PAPER_MODEL, D, Model, N, j
 
 K, L_U, L_N, L_B = (sympy.Function(name) for name in ("K", "L_U", "L_N", "L_B"))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import sympy
 
-from slopecheck.theory.general.domain import Domain
+from slopecheck.theory.general.asymptotics.domain import Domain
 
 alpha1, alpha2 = sympy.symbols("alpha1 alpha2", real=True)
 N, D, M, eta, C = sympy.symbols("N D M eta C", positive=True)

@@ -4,8 +4,8 @@ import math
 from decimal import Decimal
 from fractions import Fraction
 
+from slopecheck.theory.general.arithmetic.precision import Number, exactly
 from slopecheck.theory.general.errors import TheoryError
-from slopecheck.theory.general.precision import Number, exactly
 
 MAX_EXPONENT = 100
 MAX_SIZE_DIGITS = 1000

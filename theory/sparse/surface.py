@@ -4,11 +4,18 @@ from dataclasses import dataclass
 
 import sympy
 
-from slopecheck.theory.general.checks import confirm_value, ctx, value_at
-from slopecheck.theory.general.derivation import Asymptotic, Derivation, Solution, Step, derived_once, equation
-from slopecheck.theory.general.domain import Domain, Point
-from slopecheck.theory.general.precision import Real
-from slopecheck.theory.general.series import dominant_balance
+from slopecheck.theory.general.arithmetic.precision import Real
+from slopecheck.theory.general.asymptotics.checks import confirm_value, ctx, value_at
+from slopecheck.theory.general.asymptotics.derivation import (
+    Asymptotic,
+    Derivation,
+    Solution,
+    Step,
+    derived_once,
+    equation,
+)
+from slopecheck.theory.general.asymptotics.domain import Domain, Point
+from slopecheck.theory.general.asymptotics.series import dominant_balance
 from slopecheck.theory.sparse.laws import (
     alpha_D,
     alpha_N,

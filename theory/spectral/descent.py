@@ -8,10 +8,10 @@ from functools import cache
 
 import sympy
 
-from slopecheck.theory.general import sums
-from slopecheck.theory.general.derivation import Asymptote, Asymptotic, Derivation, Step, equation
-from slopecheck.theory.general.domain import Domain
-from slopecheck.theory.general.series import tidy
+from slopecheck.theory.general.asymptotics import sums
+from slopecheck.theory.general.asymptotics.derivation import Asymptote, Asymptotic, Derivation, Step, equation
+from slopecheck.theory.general.asymptotics.domain import Domain
+from slopecheck.theory.general.asymptotics.series import tidy
 from slopecheck.theory.sparse.model import FINITE_VARIANCE, alpha1, eta, j, lambda_j
 
 t = sympy.Symbol("t", positive=True)

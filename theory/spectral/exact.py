@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
-from slopecheck.theory.general.errors import TheoryError
-from slopecheck.theory.general.kernels import Missed
-from slopecheck.theory.general.precision import (
+from slopecheck.theory.general.arithmetic.kernels import Missed
+from slopecheck.theory.general.arithmetic.precision import (
     GUARD_DIGITS,
     Context,
     Number,
@@ -17,7 +16,8 @@ from slopecheck.theory.general.precision import (
     real,
     require_digits,
 )
-from slopecheck.theory.general.summation import Index, Summand, power_sum
+from slopecheck.theory.general.arithmetic.summation import Index, Summand, power_sum
+from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.sparse.parameters import decay_rates, dimension, shown, size, step_size
 
 

@@ -4,7 +4,7 @@ from functools import cache
 
 import sympy
 
-from slopecheck.theory.general.derivation import Solution, Step, equation
+from slopecheck.theory.general.asymptotics.derivation import Solution, Step, equation
 from slopecheck.theory.general.errors import TheoryError
 
 chi_loss, chi_net, chi_pos = sympy.symbols("chi_loss chi_net chi_pos", positive=True)

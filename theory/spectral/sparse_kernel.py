@@ -8,8 +8,8 @@ from functools import cache
 
 import sympy
 
-from slopecheck.theory.general.derivation import Asymptote, Asymptotic, Derivation, Step, equation
-from slopecheck.theory.general.series import tidy
+from slopecheck.theory.general.asymptotics.derivation import Asymptote, Asymptotic, Derivation, Step, equation
+from slopecheck.theory.general.asymptotics.series import tidy
 from slopecheck.theory.sparse.laws import K, derive_seen_count
 from slopecheck.theory.sparse.model import PAPER_MODEL, D, j
 

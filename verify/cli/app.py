@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import typer
 
 from slopecheck.verify.cli import commands
-from slopecheck.verify.errors import BAD_INPUT
+from slopecheck.verify.core.errors import BAD_INPUT
 
 EXIT_BAD_INPUT = 2
 

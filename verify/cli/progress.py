@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
-from slopecheck.verify.engine import run
+from slopecheck.verify.claims import run
 from slopecheck.verify.report.terminal import printable
 
 

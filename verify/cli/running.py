@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 import typer
 
-from slopecheck.verify.errors import InputError
-from slopecheck.verify.files import require_writable
-from slopecheck.verify.inputs.settings import parse_settings
+from slopecheck.verify.core.errors import InputError
+from slopecheck.verify.core.files import require_writable
+from slopecheck.verify.core.settings import parse_settings
 
 if TYPE_CHECKING:
-    from slopecheck.verify.engine.claim import Claim
-    from slopecheck.verify.engine.results import Results
+    from slopecheck.verify.claims.claim import Claim
+    from slopecheck.verify.core.results import Results
     from slopecheck.verify.running.runner import Runner
 
 DEFAULT_FOLDER = Path("reports/runs/latest")
@@ -81,8 +81,8 @@ def _run(load: Callable[[], Sequence["Claim"]], options: RunOptions) -> "Results
     parameters = parse_settings(options.assignments)
     require_writable(options.out)
 
+    from slopecheck.verify.claims.run import run_claims
     from slopecheck.verify.cli.progress import show_progress
-    from slopecheck.verify.engine.run import run_claims
 
     # Whatever a user's file prints must not end up in the JSON.
     with redirect_stdout(sys.stderr):
@@ -113,7 +113,7 @@ def run_and_report(load: Callable[[], Sequence["Claim"]], words: Sequence[str], 
 
     from rich.console import Console
 
-    from slopecheck.verify.engine.exit_status import BAD_INPUT, claim_status, exit_status
+    from slopecheck.verify.core.exit_status import BAD_INPUT, claim_status, exit_status
     from slopecheck.verify.report.terminal import print_summary
     from slopecheck.verify.report.writer import write_report
 

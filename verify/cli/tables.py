@@ -28,7 +28,7 @@ def print_text(text: str, stream: TextIO | None = None) -> None:
 
 def print_warnings(warnings: Iterable[str]) -> None:
     """Beside JSON, warnings go to standard error too, where a person sees them."""
-    from slopecheck.verify.report.text import one_line
+    from slopecheck.verify.core.text import one_line
 
     for warning in warnings:
         print_text(f"warning: {one_line(warning)}", sys.stderr)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from slopecheck.verify.errors import InputError
+from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.fitting import diagnosis
 from slopecheck.verify.fitting.bootstrap import bootstrap
 from slopecheck.verify.fitting.fitted import Fitted, show_sizes
@@ -20,9 +20,9 @@ from slopecheck.verify.fitting.result import LawFit, Minimum, Objective, Optimum
 from slopecheck.verify.fitting.search import NoValueError, Search, find_minima, never_defined
 from slopecheck.verify.fitting.sensitivity import sensitivity
 from slopecheck.verify.fitting.setup import make_problem, read_size, read_sizes, usable_runs
-from slopecheck.verify.inputs.runs import Runs
-from slopecheck.verify.inputs.table import as_table
 from slopecheck.verify.stats.judgement import finite_number
+from slopecheck.verify.tables.runs import Runs
+from slopecheck.verify.tables.table import as_table
 
 RESAMPLES = range(400, 20_001)  # under 200 a bootstrap, no resample lies beyond the interval's ends
 NEGATIVE_SCALE_GAIN = 1.5  # how much lower the objective must be for a negative scale to be reported as the fit

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from slopecheck.verify.errors import InputError
+from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.fitting.bootstrap import Draws, fresh_noise
 from slopecheck.verify.fitting.law import Law
 from slopecheck.verify.fitting.problem import Problem

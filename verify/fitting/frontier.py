@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from slopecheck.theory.general.formulas.parser import parse_tree
-from slopecheck.verify.errors import InputError
+from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.fitting.fitted import Fitted
 from slopecheck.verify.fitting.law import Law, compile_tree
 from slopecheck.verify.fitting.program import Evaluator, Floats, Program, Step

@@ -9,9 +9,9 @@ from functools import reduce
 from slopecheck.theory.general.formulas.names import FUNCTIONS, canonical_name, function_name
 from slopecheck.theory.general.formulas.parser import parse_tree, typed_names
 from slopecheck.theory.general.formulas.syntax import Node, excerpt
-from slopecheck.verify.errors import InputError, unknown_name
+from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.fitting.program import OPERATIONS, Program, Step
-from slopecheck.verify.inputs.table import Table
+from slopecheck.verify.tables.table import Table
 
 MAX_LENGTH = 8000
 MAX_STEPS = 1000

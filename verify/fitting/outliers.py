@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from slopecheck.verify.inputs.runs import Runs
+from slopecheck.verify.tables.runs import Runs
 
 Floats = NDArray[np.float64]
 

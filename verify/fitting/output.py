@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from slopecheck.theory.general.formulas.names import canonical_name
-from slopecheck.verify.files import require_writable, write_atomically
+from slopecheck.verify.core.files import require_writable, write_atomically
+from slopecheck.verify.core.text import one_line, typeset_numbers
 from slopecheck.verify.fitting.fitted import show_sizes
 from slopecheck.verify.fitting.result import Estimate, LawFit
 from slopecheck.verify.report.numbers import each_rounded, significant
 from slopecheck.verify.report.symbols import UNICODE_MATHS
 from slopecheck.verify.report.tex_text import escape, number
-from slopecheck.verify.report.text import one_line, typeset_numbers
 
 LEDGER = ".slopecheck-fit-files"
 HEADINGS = ("", "estimate", "99% interval")

@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from slopecheck.verify.engine.plots import series
-from slopecheck.verify.engine.results import Plot, Series
+from slopecheck.verify.checks.plots import series
+from slopecheck.verify.core.results import Plot, Series
 from slopecheck.verify.fitting.fitted import Fitted
 from slopecheck.verify.fitting.program import Floats
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from slopecheck.verify.engine.results import Plot, Record
-from slopecheck.verify.inputs.runs import LeftOut
+from slopecheck.verify.core.results import Plot, Record
+from slopecheck.verify.tables.runs import LeftOut
 
 FIT_SCHEMA = 1
 

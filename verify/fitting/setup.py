@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from slopecheck.verify.errors import InputError, unknown_name
+from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.fitting.law import Law, spelt_as
 from slopecheck.verify.fitting.problem import OBJECTIVES, Problem
 from slopecheck.verify.fitting.program import Evaluator, Floats
-from slopecheck.verify.inputs.cells import read_cell
-from slopecheck.verify.inputs.runs import Runs, select_runs
-from slopecheck.verify.inputs.table import Table
 from slopecheck.verify.stats.judgement import finite_number
+from slopecheck.verify.tables.cells import read_cell
+from slopecheck.verify.tables.runs import Runs, select_runs
+from slopecheck.verify.tables.table import Table
 
 LARGEST_VALUE = 1e100  # its square must still be a float
 

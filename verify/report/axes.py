@@ -10,7 +10,7 @@ from matplotlib import font_manager
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from slopecheck.verify.report.text import GREEK_SUBSCRIPT, code_point, one_line, power_of_ten
+from slopecheck.verify.core.text import GREEK_SUBSCRIPT, code_point, one_line, power_of_ten
 
 Array = NDArray[np.float64]
 

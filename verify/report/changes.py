@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pydantic_core import to_json
 from rich.console import Console
 
-from slopecheck.verify.engine.diff import Change, Value
+from slopecheck.verify.core.diff import Change, Value
 from slopecheck.verify.report.numbers import MOST_DIGITS, rounded, significant
 from slopecheck.verify.report.terminal import printable
 

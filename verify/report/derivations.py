@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import sympy
 
-from slopecheck.theory.general.derivation import Step
+from slopecheck.theory.general.asymptotics.derivation import Step
 from slopecheck.verify.report.tex_text import prose
 
 Values = dict[sympy.Symbol, sympy.Rational]

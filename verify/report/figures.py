@@ -18,7 +18,7 @@ from matplotlib.markers import TICKDOWN, TICKLEFT, MarkerStyle
 from matplotlib.patheffects import Normal, withStroke
 from matplotlib.text import Text
 
-from slopecheck.verify.engine.results import Heatmap, Plot, Series
+from slopecheck.verify.core.results import Heatmap, Plot, Series
 from slopecheck.verify.report.axes import Array, label, limits, position, ticks
 
 # Okabe and Ito's colour-blind safe palette, less its yellow, then darker tones. Markers differ as well.

@@ -7,11 +7,11 @@ from functools import cache
 from jinja2 import Environment
 from markupsafe import Markup, escape
 
-from slopecheck.verify.engine.results import ClaimResult, Results
+from slopecheck.verify.core.results import ClaimResult, Results
+from slopecheck.verify.core.text import GREEK_SUBSCRIPT, LATIN_SUBSCRIPT, one_line
 from slopecheck.verify.report import wording
 from slopecheck.verify.report.mathml import mathml_pieces
 from slopecheck.verify.report.templates import make_environment
-from slopecheck.verify.report.text import GREEK_SUBSCRIPT, LATIN_SUBSCRIPT, one_line
 
 
 def report_html(results: Results, drawings: Sequence[Sequence[str]]) -> str:

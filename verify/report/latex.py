@@ -6,13 +6,13 @@ from functools import cache
 
 from jinja2 import Environment
 
-from slopecheck.verify.engine.results import ClaimResult, Results
+from slopecheck.verify.core.results import ClaimResult, Results
+from slopecheck.verify.core.text import LATIN_SUBSCRIPT, one_line
 from slopecheck.verify.report import wording
 from slopecheck.verify.report.formula import needs_packages, safe_pieces
 from slopecheck.verify.report.numbers import Rounded
 from slopecheck.verify.report.templates import make_environment
 from slopecheck.verify.report.tex_text import Tex, escape, number, prose
-from slopecheck.verify.report.text import LATIN_SUBSCRIPT, one_line
 
 LONGEST_CELL = 120
 LONGEST_SYMBOL = 30

@@ -6,11 +6,11 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 
-from slopecheck.verify.engine.results import ClaimResult, Results
+from slopecheck.verify.core.results import ClaimResult, Results
+from slopecheck.verify.core.text import one_line
 from slopecheck.verify.report import wording
 from slopecheck.verify.report.numbers import Rounded, significant
 from slopecheck.verify.report.tex_text import number
-from slopecheck.verify.report.text import one_line
 
 PREFIX = "slope"
 LONGEST_NAME = 60

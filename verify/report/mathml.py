@@ -12,9 +12,9 @@ from xml.etree.ElementTree import Element
 from latex2mathml.converter import convert_to_element
 from markupsafe import Markup
 
+from slopecheck.verify.core.text import one_line
 from slopecheck.verify.report.formula import safe_pieces
 from slopecheck.verify.report.symbols import OPERATORS
-from slopecheck.verify.report.text import one_line
 
 _TAGS = re.compile(r"m(row|i|n|o|text|space|frac|sqrt|root|su[bp]|subsup|under|over|underover|table|tr|td|style)")
 _ATTRIBUTES = re.compile(

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from slopecheck.verify.report.text import one_line
+from slopecheck.verify.core.text import one_line
 
 TIME_LIMIT_SECONDS = 120
 MOST_PASSES = 3

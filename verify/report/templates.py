@@ -6,9 +6,9 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from slopecheck.verify.core.text import one_line, sentence
 from slopecheck.verify.report import wording
 from slopecheck.verify.report.numbers import significant
-from slopecheck.verify.report.text import one_line, sentence
 
 
 def make_environment(filters: Mapping[str, Callable[..., str]], **options: Any) -> Environment:

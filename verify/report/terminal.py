@@ -9,10 +9,10 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from slopecheck.verify.engine.results import ClaimResult, Link, Results, RivalResult
+from slopecheck.verify.core.results import ClaimResult, Link, Results, RivalResult
+from slopecheck.verify.core.text import one_line
 from slopecheck.verify.report import wording
 from slopecheck.verify.report.numbers import significant
-from slopecheck.verify.report.text import one_line
 
 COLOURS = {"supported": "green", "refuted": "bold red", "inconclusive": "yellow", "out-of-domain": "dim"}
 HEADINGS = ("claim", "predicted", "fitted", "99% interval", "tol.", "rivals", "verdict")

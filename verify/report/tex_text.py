@@ -8,8 +8,8 @@ import re
 import unicodedata
 from itertools import groupby
 
+from slopecheck.verify.core.text import GREEK_SUBSCRIPT, code_point, one_line
 from slopecheck.verify.report.symbols import SUBSCRIPTS, SUPERSCRIPTS, UNICODE_MATHS
-from slopecheck.verify.report.text import GREEK_SUBSCRIPT, code_point, one_line
 
 LONGEST_UNBROKEN_WORD = 28
 _BREAK = "\\penalty900\\hskip0pt\\relax%\n"  # the newline keeps a long word within TeX's input buffer

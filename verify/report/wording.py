@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from slopecheck.verify.engine.results import ClaimResult, Finding, Link, SweepRecord
+from slopecheck.verify.core.results import ClaimResult, Finding, Link, SweepRecord
+from slopecheck.verify.core.text import sentence, typeset_numbers
 from slopecheck.verify.report.numbers import Rounded, rounded, significant, tolerance
 from slopecheck.verify.report.symbols import GREEK_BY_NAME, LOWERED
-from slopecheck.verify.report.text import sentence, typeset_numbers
 
 VERDICTS = ("supported", "refuted", "inconclusive", "out-of-domain")
 SUMMARY_DIGITS = 5  # so that one very precise claim does not crowd out the ids of the rest

@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError
 
-from slopecheck.verify.engine.results import Results
-from slopecheck.verify.errors import InputError
-from slopecheck.verify.files import require_writable, write_atomically
+from slopecheck.verify.core.errors import InputError
+from slopecheck.verify.core.files import require_writable, write_atomically
+from slopecheck.verify.core.results import Results
 from slopecheck.verify.report.html import report_html
 from slopecheck.verify.report.latex import report_tex, summary_tex
 from slopecheck.verify.report.macros import macros_tex

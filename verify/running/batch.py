@@ -15,7 +15,7 @@ import numpy as np
 import psutil
 from threadpoolctl import ThreadpoolController
 
-from slopecheck.verify.errors import BAD_INPUT
+from slopecheck.verify.core.errors import BAD_INPUT
 from slopecheck.verify.running.ambient import Ambient
 from slopecheck.verify.running.store import Outputs, Trial
 from slopecheck.verify.running.sweep import Sweep, TrialError

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from slopecheck.verify.errors import InputError
+from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.running.ambient import Ambient
 from slopecheck.verify.running.batch import Batch, run_batch, run_packed_batch
 from slopecheck.verify.running.fingerprint import Fingerprint

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from slopecheck.verify.errors import InputError
+from slopecheck.verify.core.errors import InputError
 
 FORMAT = 1
 APPLICATION = int.from_bytes(b"SLPC")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slopecheck.verify.errors import InputError, unknown_name
+from slopecheck.verify.core.errors import InputError, unknown_name
 
 MAX_TRIALS = 2_000_000  # in one sweep
 

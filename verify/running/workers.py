@@ -13,7 +13,7 @@ from types import ModuleType
 import cloudpickle
 import loky
 
-from slopecheck.verify.errors import InputError
+from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.running.ambient import Ambient
 from slopecheck.verify.running.batch import THREAD_VARIABLES
 from slopecheck.verify.running.sweep import Sweep

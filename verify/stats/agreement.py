@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from slopecheck.verify.errors import InputError, unknown_name
+from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.stats.judgement import EVERYTHING, Interval, hull, tolerance_band
 from slopecheck.verify.stats.limits import axis, borrow_strength, limits, skewed_reach
 from slopecheck.verify.stats.mixture import target_weights

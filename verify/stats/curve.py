@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from slopecheck.verify.errors import InputError
+from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.stats.judgement import finite_number
 from slopecheck.verify.stats.noise import ROUNDING, Shared, shared_noise, steady_variance
 from slopecheck.verify.stats.pooling import merge_repeats, pool_sizes, rescale

@@ -2,7 +2,7 @@
 
 import math
 
-from slopecheck.verify.errors import InputError
+from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.stats.judgement import EVERYTHING, Interval, Verdict
 from slopecheck.verify.stats.slope import SlopeFit
 from slopecheck.verify.stats.value import judge_estimate

@@ -6,7 +6,7 @@ from html import escape
 from statistics import NormalDist
 from typing import Any
 
-from slopecheck.verify.errors import InputError
+from slopecheck.verify.core.errors import InputError
 
 SUPPORTED, REFUTED, INCONCLUSIVE = "supported", "refuted", "inconclusive"
 LEVEL = 0.99

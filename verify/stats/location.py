@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from slopecheck.verify.errors import InputError, unknown_name
+from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.stats.advice import GOAL, MODEST_MULTIPLE, Advice
 from slopecheck.verify.stats.judgement import (
     INCONCLUSIVE,

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from slopecheck.verify.errors import InputError
+from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.stats.advice import GOAL, rescaled_trials
 from slopecheck.verify.stats.difference import subtract
 from slopecheck.verify.stats.judgement import (

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from slopecheck.verify.errors import InputError, unknown_name
+from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.stats.curve import MIN_SIZES, Curve
-from slopecheck.verify.stats.declared import fit_floor, fit_orders
 from slopecheck.verify.stats.diagnosis import diagnose
 from slopecheck.verify.stats.judgement import EVERYTHING, Interval, finite_number
+from slopecheck.verify.stats.known_correction import fit_floor, fit_orders
 from slopecheck.verify.stats.model import Fit, form_error
-from slopecheck.verify.stats.unknown import fit_unknown
+from slopecheck.verify.stats.unknown_correction import fit_unknown
 
 Correction = str | float | Sequence[float]
 Form = str | tuple[float, ...]

@@ -4,7 +4,7 @@ import math
 
 from numpy.typing import ArrayLike
 
-from slopecheck.verify.errors import InputError
+from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.stats.curve import log_curve
 from slopecheck.verify.stats.judgement import Verdict, finite_number, tolerance_band
 from slopecheck.verify.stats.power import Correction, read_curve, read_form

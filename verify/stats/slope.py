@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from slopecheck.verify.errors import InputError
+from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.stats.advice import Advice, advise
 from slopecheck.verify.stats.curve import log_curve, straight_line
 from slopecheck.verify.stats.judgement import (

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slopecheck.theory import TheoryError
-from slopecheck.theory.general.formulas.evaluation import value_at
+from slopecheck.theory.general.arithmetic.evaluation import value_at
 from slopecheck.theory.general.formulas.names import FUNCTIONS
 from slopecheck.theory.general.formulas.parser import defined_tree, parse_formula, parse_tree, typed_names
 from slopecheck.theory.general.formulas.symbolic import to_tree

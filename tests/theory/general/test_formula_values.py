@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slopecheck.theory.general.formulas.arrays import on_arrays
-from slopecheck.theory.general.formulas.evaluation import evaluators, value_at
-from slopecheck.theory.general.formulas.intervals import Wide
+from slopecheck.theory.general.arithmetic.arrays import on_arrays
+from slopecheck.theory.general.arithmetic.evaluation import evaluators, value_at
+from slopecheck.theory.general.arithmetic.intervals import Wide
+from slopecheck.theory.general.arithmetic.outcomes import Budget, Imprecise, Undefined
 from slopecheck.theory.general.formulas.names import FUNCTIONS
-from slopecheck.theory.general.formulas.outcomes import Budget, Imprecise, Undefined
 from slopecheck.theory.general.formulas.parser import parse_tree
 from slopecheck.theory.sparse import exact
 

@@ -9,7 +9,7 @@ from slopecheck.numerics.sparse.experiments import student_loss
 from slopecheck.numerics.sparse.model import SparseModel
 from slopecheck.theory.sparse.frontier import ONE_PASS_COST
 from slopecheck.verify.builtin.sparse import planning
-from slopecheck.verify.errors import InputError
+from slopecheck.verify.core.errors import InputError
 
 
 @pytest.fixture(autouse=True)

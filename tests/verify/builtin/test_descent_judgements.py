@@ -9,7 +9,7 @@ import pytest
 from slopecheck.verify import InputError
 from slopecheck.verify.builtin.sparse import gd_failure, gd_stability, relu
 from slopecheck.verify.builtin.sparse.gd_clipping import GD_CLIPPING, SWEEP
-from slopecheck.verify.engine.run import plan_claim
+from slopecheck.verify.claims.run import plan_claim
 from slopecheck.verify.running.runner import Runner
 from slopecheck.verify.running.sweep import Trials
 

@@ -6,9 +6,9 @@ import pytest
 
 from slopecheck.verify import InputError
 from slopecheck.verify.builtin.sparse.real_features import feature_claims
-from slopecheck.verify.engine.run import plan_claim
-from slopecheck.verify.inputs.counts import read_counts
+from slopecheck.verify.claims.run import plan_claim
 from slopecheck.verify.running.runner import Runner
+from slopecheck.verify.tables.counts import read_counts
 
 ZIPF = [2000 // j for j in range(1, 2001)]
 

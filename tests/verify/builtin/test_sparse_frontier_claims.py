@@ -13,8 +13,8 @@ from slopecheck.verify.builtin.sparse import combined_law, double_descent, front
 from slopecheck.verify.builtin.sparse.fixed_compute import NARROW, WIDE, Design, Layout
 from slopecheck.verify.builtin.sparse.student_surface import plan_surface
 from slopecheck.verify.builtin.sparse.valleys import find_valleys
-from slopecheck.verify.engine.results import Finding, Link
-from slopecheck.verify.engine.run import plan_claim
+from slopecheck.verify.claims.run import plan_claim
+from slopecheck.verify.core.results import Finding, Link
 from slopecheck.verify.running.sweep import Trials
 
 DEFAULT = Settings({"alpha1": Fraction(1), "alpha2": Fraction(3, 10), "M": math.inf})

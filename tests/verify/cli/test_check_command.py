@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import sympy
 
-from slopecheck.verify.engine.claim import Claim
-from slopecheck.verify.engine.recorded import RecordedSlope
-from slopecheck.verify.engine.run import run_claims
-from slopecheck.verify.inputs.results_file import read_results
+from slopecheck.verify.checks.recorded import RecordedSlope
+from slopecheck.verify.claims.claim import Claim
+from slopecheck.verify.claims.run import run_claims
+from slopecheck.verify.core.results_file import read_results
 from slopecheck.verify.stats.slope import check_slope
 
 X = np.repeat(2.0 ** np.arange(4, 20), 6)

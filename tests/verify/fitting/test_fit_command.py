@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import sympy
 
-from slopecheck.verify.engine.claim import Claim, Settings
-from slopecheck.verify.engine.run import run_claims
-from slopecheck.verify.fitting.claim import FittedParameter
+from slopecheck.verify.checks.fitted_parameter import FittedParameter
+from slopecheck.verify.claims.claim import Claim, Settings
+from slopecheck.verify.claims.run import run_claims
 from slopecheck.verify.fitting.fit import fit_law
 from slopecheck.verify.report.pdf import compile_pdf
 

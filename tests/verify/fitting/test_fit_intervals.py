@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from slopecheck.verify.errors import InputError
+from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.fitting import bootstrap
 from slopecheck.verify.fitting.fit import fit_law
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from slopecheck.theory.general.formulas.names import FUNCTIONS
 from slopecheck.theory.general.formulas.parser import parse_formula
-from slopecheck.verify.errors import BAD_INPUT
+from slopecheck.verify.core.errors import BAD_INPUT
 from slopecheck.verify.fitting.law import read_law
 from slopecheck.verify.fitting.program import Evaluator
-from slopecheck.verify.inputs.table import as_table
+from slopecheck.verify.tables.table import as_table
 
 X = np.array([0.7, 1.1])
 POINT = {"a": 0.43, "b": 0.29}

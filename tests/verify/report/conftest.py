@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from slopecheck.verify.engine.results import ClaimResult, Formula, Link, Plot, RivalResult, Series, SweepRecord
+from slopecheck.verify.core.results import ClaimResult, Formula, Link, Plot, RivalResult, Series, SweepRecord
 
 
 @pytest.fixture(scope="session")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from slopecheck.verify.engine.results import Results
-from slopecheck.verify.inputs import results_file
+from slopecheck.verify.core import results_file
+from slopecheck.verify.core.results import Results
 
 pytestmark = pytest.mark.usefixtures("without_tex")
 CLAIM = {"id": "a", "status": "supported", "reason": ""}

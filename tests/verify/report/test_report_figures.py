@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slopecheck.verify.engine.results import Heatmap, Plot, Series
+from slopecheck.verify.core.results import Heatmap, Plot, Series
 from slopecheck.verify.report.axes import limits, position, ticks
 from slopecheck.verify.report.figures import _figure, draw
 

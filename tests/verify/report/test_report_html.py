@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slopecheck.verify.engine.results import Results
+from slopecheck.verify.core.results import Results
 from slopecheck.verify.report.html import claim_fragment, report_html, results_fragment
 from slopecheck.verify.report.mathml import mathml_pieces
 

@@ -5,7 +5,7 @@ import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slopecheck.verify.engine.results import Formula, Link, Results, SweepRecord
+from slopecheck.verify.core.results import Formula, Link, Results, SweepRecord
 from slopecheck.verify.report import symbols
 from slopecheck.verify.report.formula import safe_pieces
 from slopecheck.verify.report.latex import report_tex, summary_tex

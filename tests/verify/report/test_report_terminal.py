@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 from rich.console import Console
 
-from slopecheck.verify.engine.results import Link, Results
+from slopecheck.verify.core.results import Link, Results
 from slopecheck.verify.report.terminal import describe, print_summary
 
 

@@ -2,9 +2,9 @@ import math
 
 import pytest
 
-from slopecheck.verify.engine.results import Results
-from slopecheck.verify.errors import InputError
-from slopecheck.verify.inputs.results_file import read_results
+from slopecheck.verify.core.errors import InputError
+from slopecheck.verify.core.results import Results
+from slopecheck.verify.core.results_file import read_results
 from slopecheck.verify.report import pdf, writer
 from slopecheck.verify.report.writer import write_report
 

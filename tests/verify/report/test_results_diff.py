@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from slopecheck.verify.engine.diff import diff_results
-from slopecheck.verify.engine.results import Link, Results, RivalResult
+from slopecheck.verify.core.diff import diff_results
+from slopecheck.verify.core.results import Link, Results, RivalResult
 
 
 def prefactor(centre, status="holds"):

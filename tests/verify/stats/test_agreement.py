@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from slopecheck.verify.errors import InputError
+from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.stats.agreement import check_agreement
 
 SIZES = 2.0 ** np.arange(3, 10)

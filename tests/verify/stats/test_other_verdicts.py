@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from slopecheck.verify.errors import InputError
+from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.stats.collapse import check_collapse
 from slopecheck.verify.stats.location import check_location
 from slopecheck.verify.stats.ordering import check_ordering

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from slopecheck.verify.errors import InputError
+from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.stats.difference import check_difference
 from slopecheck.verify.stats.judgement import EVERYTHING, judge_interval
 from slopecheck.verify.stats.prefactor import check_prefactor

@@ -7,7 +7,7 @@ from typing import Any
 import sympy
 
 from slopecheck.numerics.sparse import experiments
-from slopecheck.theory.general.derivation import Step
+from slopecheck.theory.general.asymptotics.derivation import Step
 from slopecheck.theory.sparse import laws
 from slopecheck.theory.sparse.model import D, variance_when_active_model
 from slopecheck.verify import ExponentGap, FiniteSize, PowerLaw, Settings, Study, Sweep
@@ -21,8 +21,8 @@ from slopecheck.verify.builtin.sparse.setup import (
     spaced_sizes,
     sparse_claim,
 )
-from slopecheck.verify.engine.prediction import formulas
-from slopecheck.verify.engine.results import Finding
+from slopecheck.verify.claims.prediction import formulas
+from slopecheck.verify.core.results import Finding
 
 GAP_TOLERANCE = 0.15
 GAP_PREFACTOR_TOLERANCE = 0.1

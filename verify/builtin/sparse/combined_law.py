@@ -19,12 +19,12 @@ from slopecheck.verify.builtin.sparse.setup import (
     spaced_sizes,
 )
 from slopecheck.verify.builtin.sparse.student_surface import Slices, Surface, plan_surface
-from slopecheck.verify.engine.claim import Check, Data
-from slopecheck.verify.engine.compound import finding_from
-from slopecheck.verify.engine.conclusion import as_link
-from slopecheck.verify.engine.plots import measured_series, series
-from slopecheck.verify.engine.prediction import formulas
-from slopecheck.verify.engine.results import Finding, Heatmap, Plot, RivalResult
+from slopecheck.verify.checks.compound import finding_from
+from slopecheck.verify.checks.plots import measured_series, series
+from slopecheck.verify.claims.claim import Check, Data
+from slopecheck.verify.claims.conclusion import as_link
+from slopecheck.verify.claims.prediction import formulas
+from slopecheck.verify.core.results import Finding, Heatmap, Plot, RivalResult
 from slopecheck.verify.running.sweep import Trials
 from slopecheck.verify.stats.judgement import REFUTED, SUPPORTED, Verdict
 from slopecheck.verify.stats.summary import summarise

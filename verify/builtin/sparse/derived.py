@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 
 import sympy
 
+from slopecheck.theory.general.asymptotics.series import tidy
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.parser import parse_formula
-from slopecheck.theory.general.series import tidy
 from slopecheck.theory.sparse import descent, frontier, laws, surface
 from slopecheck.theory.sparse.model import FINITE_VARIANCE, D, N, alpha1, alpha2, eta
-from slopecheck.verify.inputs.settings import Number
+from slopecheck.verify.core.settings import Number
 from slopecheck.verify.report.derivations import MOMENTUM, Result, Section, Values
 
 

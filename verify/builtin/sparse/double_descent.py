@@ -31,11 +31,11 @@ from slopecheck.verify.builtin.sparse.student_surface import (
     Surface,
     plan_surface,
 )
-from slopecheck.verify.engine.claim import Check, Data
-from slopecheck.verify.engine.compound import finding_from
-from slopecheck.verify.engine.conclusion import as_link
-from slopecheck.verify.engine.plots import measured_series, series
-from slopecheck.verify.engine.results import Finding, Plot, RivalResult
+from slopecheck.verify.checks.compound import finding_from
+from slopecheck.verify.checks.plots import measured_series, series
+from slopecheck.verify.claims.claim import Check, Data
+from slopecheck.verify.claims.conclusion import as_link
+from slopecheck.verify.core.results import Finding, Plot, RivalResult
 from slopecheck.verify.stats.collapse import check_collapse
 from slopecheck.verify.stats.judgement import Verdict
 from slopecheck.verify.stats.summary import summarise

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
-from slopecheck.theory.general.precision import Real, context
+from slopecheck.theory.general.arithmetic.precision import Real, context
 from slopecheck.theory.sparse import bayes, empirical, exact
 from slopecheck.theory.sparse.parameters import decay_rates, exponent, step_size
-from slopecheck.verify.errors import InputError, unknown_name
-from slopecheck.verify.inputs.counts import read_counts
-from slopecheck.verify.inputs.matrix import read_matrix
-from slopecheck.verify.inputs.settings import Number, as_size
+from slopecheck.verify.core.errors import InputError, unknown_name
+from slopecheck.verify.core.settings import Number, as_size
+from slopecheck.verify.tables.counts import read_counts
+from slopecheck.verify.tables.matrix import read_matrix
 
 DEFAULTS: dict[str, Number] = {"alpha1": Fraction(1), "alpha2": Fraction(3, 10), "M": math.inf, "eta": Fraction(1, 2)}
 PARAMETERS = ("alpha1", "alpha2", "N", "D", "M", "eta")

@@ -6,7 +6,7 @@ from typing import Any
 import sympy
 
 from slopecheck.numerics.sparse import experiments
-from slopecheck.theory.general.derivation import Step
+from slopecheck.theory.general.asymptotics.derivation import Step
 from slopecheck.theory.sparse import exact, laws
 from slopecheck.theory.sparse.model import D, N, variance_when_active_model
 from slopecheck.verify import FiniteSize, PowerLaw, Settings, Sweep
@@ -21,7 +21,7 @@ from slopecheck.verify.builtin.sparse.setup import (
     spaced_sizes,
     sparse_claim,
 )
-from slopecheck.verify.inputs.settings import as_size
+from slopecheck.verify.core.settings import as_size
 
 TOLERANCE = 0.02
 PREFACTOR_TOLERANCE = 0.05

@@ -13,12 +13,12 @@ from slopecheck.verify import Claim, Settings, Study
 from slopecheck.verify.builtin.sparse.fixed_compute import NARROW, Design, Layout, Minimum
 from slopecheck.verify.builtin.sparse.regime import TOLERANCE, Scales, out_of_reach, unless_early, withhold
 from slopecheck.verify.builtin.sparse.setup import DEFAULTS, IS_SPARSE, MODEL_EXISTS, PAPER
-from slopecheck.verify.engine.claim import Check, Data
-from slopecheck.verify.engine.compound import finding_from
-from slopecheck.verify.engine.conclusion import conclude, judge_rivals, nearby_rivals
-from slopecheck.verify.engine.plots import measured_series, series
-from slopecheck.verify.engine.prediction import formulas
-from slopecheck.verify.engine.results import Finding, Link, Plot, RivalResult, Series
+from slopecheck.verify.checks.compound import finding_from
+from slopecheck.verify.checks.plots import measured_series, series
+from slopecheck.verify.claims.claim import Check, Data
+from slopecheck.verify.claims.conclusion import conclude, judge_rivals, nearby_rivals
+from slopecheck.verify.claims.prediction import formulas
+from slopecheck.verify.core.results import Finding, Link, Plot, RivalResult, Series
 from slopecheck.verify.running.sweep import Trials
 from slopecheck.verify.stats.prefactor import check_prefactor
 from slopecheck.verify.stats.slope import SlopeVerdict, check_slope

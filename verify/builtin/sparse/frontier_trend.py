@@ -16,13 +16,13 @@ from slopecheck.verify.builtin.sparse.fixed_compute import Design
 from slopecheck.verify.builtin.sparse.frontier import SWEEP, Measured, frontier_design, main_design, why_early
 from slopecheck.verify.builtin.sparse.regime import TOLERANCE, at_point, out_of_reach, unless_early, withhold
 from slopecheck.verify.builtin.sparse.setup import DEFAULTS, PAPER
-from slopecheck.verify.engine.claim import Check, Data
-from slopecheck.verify.engine.compound import finding_from
-from slopecheck.verify.engine.conclusion import as_link, conclude, judge_rivals, nearby_rivals
-from slopecheck.verify.engine.plots import series
-from slopecheck.verify.engine.prediction import formulas
-from slopecheck.verify.engine.results import Finding, Plot, RivalResult
-from slopecheck.verify.inputs.settings import Number
+from slopecheck.verify.checks.compound import finding_from
+from slopecheck.verify.checks.plots import series
+from slopecheck.verify.claims.claim import Check, Data
+from slopecheck.verify.claims.conclusion import as_link, conclude, judge_rivals, nearby_rivals
+from slopecheck.verify.claims.prediction import formulas
+from slopecheck.verify.core.results import Finding, Plot, RivalResult
+from slopecheck.verify.core.settings import Number
 from slopecheck.verify.stats.ordering import check_ordering
 from slopecheck.verify.stats.slope import SlopeVerdict
 

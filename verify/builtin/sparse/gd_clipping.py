@@ -15,12 +15,12 @@ from slopecheck.theory.sparse.model import eta
 from slopecheck.verify import Settings, Study, Sweep
 from slopecheck.verify.builtin.sparse.gd_setup import SMALL_SAMPLE, counted_link, spike_claim, stable_limit
 from slopecheck.verify.builtin.sparse.setup import PAPER, simulated_model
-from slopecheck.verify.engine.claim import Data
-from slopecheck.verify.engine.compound import finding_from
-from slopecheck.verify.engine.conclusion import judge_rivals, nearby_rivals
-from slopecheck.verify.engine.plots import series
-from slopecheck.verify.engine.prediction import formulas
-from slopecheck.verify.engine.results import Finding, Plot, RivalResult
+from slopecheck.verify.checks.compound import finding_from
+from slopecheck.verify.checks.plots import series
+from slopecheck.verify.claims.claim import Data
+from slopecheck.verify.claims.conclusion import judge_rivals, nearby_rivals
+from slopecheck.verify.claims.prediction import formulas
+from slopecheck.verify.core.results import Finding, Plot, RivalResult
 from slopecheck.verify.running.sweep import Trials
 from slopecheck.verify.stats.value import check_value
 

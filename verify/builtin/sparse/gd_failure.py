@@ -15,11 +15,11 @@ from slopecheck.theory.sparse.model import D, alpha1
 from slopecheck.verify import AllOf, FiniteSize, PowerLaw, Settings, Study, Sweep
 from slopecheck.verify.builtin.sparse.gd_setup import GROWTH, SMALL_SAMPLE, counted_link, spike_claim, stable_limit
 from slopecheck.verify.builtin.sparse.setup import coordinates, largest_size, simulated_model, spaced_sizes
-from slopecheck.verify.engine.claim import Check, Data
-from slopecheck.verify.engine.compound import finding_from
-from slopecheck.verify.engine.plots import measured_series
-from slopecheck.verify.engine.results import Finding, Link, Plot
-from slopecheck.verify.inputs.settings import Number
+from slopecheck.verify.checks.compound import finding_from
+from slopecheck.verify.checks.plots import measured_series
+from slopecheck.verify.claims.claim import Check, Data
+from slopecheck.verify.core.results import Finding, Link, Plot
+from slopecheck.verify.core.settings import Number
 from slopecheck.verify.stats.agreement import check_agreement
 from slopecheck.verify.stats.summary import summarise
 from slopecheck.verify.stats.value import check_value

@@ -9,7 +9,7 @@ from slopecheck.theory.sparse.descent import derive_gd_stability
 from slopecheck.theory.sparse.model import FINITE_VARIANCE, M, alpha1, alpha2, eta
 from slopecheck.verify import Claim, Settings
 from slopecheck.verify.builtin.sparse.setup import PAPER
-from slopecheck.verify.engine.results import Link
+from slopecheck.verify.core.results import Link
 
 SPIKY_DEFAULTS = {"alpha1": "2", "alpha2": "-2", "M": "inf"}
 IS_A_STEP = sympy.Symbol("eta") > 0  # the model's own symbol is positive, so SymPy would call this true

@@ -17,12 +17,12 @@ from slopecheck.theory.sparse.model import FINITE_VARIANCE, alpha1
 from slopecheck.verify import Claim, Settings, Study, Sweep
 from slopecheck.verify.builtin.sparse.gd_setup import GROWTH, SMALL_SAMPLE, SPIKY_DEFAULTS, counted_link
 from slopecheck.verify.builtin.sparse.setup import IS_SPARSE, PAPER, coordinates, simulated_model
-from slopecheck.verify.engine.claim import Data
-from slopecheck.verify.engine.compound import finding_from
-from slopecheck.verify.engine.conclusion import as_link, judge_rivals, nearby_rivals
-from slopecheck.verify.engine.plots import series
-from slopecheck.verify.engine.prediction import formulas
-from slopecheck.verify.engine.results import Finding, Link, Plot, RivalResult
+from slopecheck.verify.checks.compound import finding_from
+from slopecheck.verify.checks.plots import series
+from slopecheck.verify.claims.claim import Data
+from slopecheck.verify.claims.conclusion import as_link, judge_rivals, nearby_rivals
+from slopecheck.verify.claims.prediction import formulas
+from slopecheck.verify.core.results import Finding, Link, Plot, RivalResult
 from slopecheck.verify.stats.judgement import Verdict
 from slopecheck.verify.stats.value import check_value
 

@@ -27,13 +27,13 @@ from slopecheck.verify.builtin.sparse.setup import (
     simulated_model,
     spaced_sizes,
 )
-from slopecheck.verify.engine.claim import Check, Data
-from slopecheck.verify.engine.compound import finding_from
-from slopecheck.verify.engine.conclusion import as_link, judge_rivals
-from slopecheck.verify.engine.plots import series
-from slopecheck.verify.engine.power_law import Chain
-from slopecheck.verify.engine.prediction import formulas
-from slopecheck.verify.engine.results import Finding, Link, Plot
+from slopecheck.verify.checks.compound import finding_from
+from slopecheck.verify.checks.plots import series
+from slopecheck.verify.checks.power_law import Chain
+from slopecheck.verify.claims.claim import Check, Data
+from slopecheck.verify.claims.conclusion import as_link, judge_rivals
+from slopecheck.verify.claims.prediction import formulas
+from slopecheck.verify.core.results import Finding, Link, Plot
 from slopecheck.verify.stats.difference import check_difference
 from slopecheck.verify.stats.judgement import Verdict
 from slopecheck.verify.stats.slope import SlopeFit

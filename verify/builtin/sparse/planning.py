@@ -16,9 +16,9 @@ from slopecheck.theory.sparse.frontier import LEAST_SQUARES_COST, derive_frontie
 from slopecheck.verify.builtin.sparse.fixed_compute import Design, Layout, Minimum, solve_rising
 from slopecheck.verify.builtin.sparse.regime import Scales
 from slopecheck.verify.builtin.sparse.setup import DEFAULTS
-from slopecheck.verify.engine.claim import Settings
-from slopecheck.verify.errors import InputError
-from slopecheck.verify.inputs.settings import Number, parse_number, show_number
+from slopecheck.verify.claims.claim import Settings
+from slopecheck.verify.core.errors import InputError
+from slopecheck.verify.core.settings import Number, parse_number, show_number
 from slopecheck.verify.report.tex_text import prose
 from slopecheck.verify.running.runner import Runner
 

@@ -14,22 +14,22 @@ from scipy.optimize import brentq
 
 from slopecheck.numerics.sparse import listed
 from slopecheck.numerics.sparse.model import Floats
-from slopecheck.theory.general.derivation import Step
+from slopecheck.theory.general.asymptotics.derivation import Step
 from slopecheck.theory.sparse import empirical_rank as theory
 from slopecheck.verify import Claim, InputError, Settings, Study, Sweep
 from slopecheck.verify.builtin.sparse.setup import PAPER, spaced_sizes
-from slopecheck.verify.engine.claim import Data
-from slopecheck.verify.engine.compound import finding_from
-from slopecheck.verify.engine.conclusion import judge_rivals, nearby_rivals
-from slopecheck.verify.engine.plots import measured_series, series
-from slopecheck.verify.engine.power_law import SECOND_LINK
-from slopecheck.verify.engine.prediction import formulas
-from slopecheck.verify.engine.results import Finding, Link, Plot, RivalResult
-from slopecheck.verify.errors import unknown_name
-from slopecheck.verify.inputs.counts import MAX_COUNT, MAX_FEATURES
+from slopecheck.verify.checks.compound import finding_from
+from slopecheck.verify.checks.plots import measured_series, series
+from slopecheck.verify.checks.power_law import SECOND_LINK
+from slopecheck.verify.claims.claim import Data
+from slopecheck.verify.claims.conclusion import judge_rivals, nearby_rivals
+from slopecheck.verify.claims.prediction import formulas
+from slopecheck.verify.core.errors import unknown_name
+from slopecheck.verify.core.results import Finding, Link, Plot, RivalResult
 from slopecheck.verify.stats.agreement import check_agreement
 from slopecheck.verify.stats.summary import summarise
 from slopecheck.verify.stats.value import check_value
+from slopecheck.verify.tables.counts import MAX_COUNT, MAX_FEATURES
 
 Mode = Literal["independent", "one-hot"]
 Curve = Callable[[float], float]

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from slopecheck.numerics.sparse.merged import MAX_MERGED_ROWS
 from slopecheck.theory.sparse import exact, laws
 from slopecheck.verify.builtin.sparse.setup import coordinates, exact_value
-from slopecheck.verify.engine.claim import Check, Data, Settings
-from slopecheck.verify.engine.compound import Study
-from slopecheck.verify.engine.results import Finding
-from slopecheck.verify.inputs.settings import Number
+from slopecheck.verify.checks.compound import Study
+from slopecheck.verify.claims.claim import Check, Data, Settings
+from slopecheck.verify.core.results import Finding
+from slopecheck.verify.core.settings import Number
 from slopecheck.verify.running.sweep import Sweep
 
 TOLERANCE = 0.05

@@ -14,7 +14,7 @@ import sympy
 
 from slopecheck.numerics.sparse import relu
 from slopecheck.numerics.sparse.model import Floats
-from slopecheck.theory.general.derivation import Step, equation
+from slopecheck.theory.general.asymptotics.derivation import Step, equation
 from slopecheck.theory.sparse import laws
 from slopecheck.theory.sparse.model import M, alpha1, alpha2
 from slopecheck.verify import Claim, Settings, Study, Sweep
@@ -27,11 +27,11 @@ from slopecheck.verify.builtin.sparse.setup import (
     simulated_model,
     spaced_sizes,
 )
-from slopecheck.verify.engine.claim import Data
-from slopecheck.verify.engine.conclusion import as_link, judge_rivals
-from slopecheck.verify.engine.plots import measured_series
-from slopecheck.verify.engine.prediction import formulas
-from slopecheck.verify.engine.results import Finding, Link, Plot, RivalResult
+from slopecheck.verify.checks.plots import measured_series
+from slopecheck.verify.claims.claim import Data
+from slopecheck.verify.claims.conclusion import as_link, judge_rivals
+from slopecheck.verify.claims.prediction import formulas
+from slopecheck.verify.core.results import Finding, Link, Plot, RivalResult
 from slopecheck.verify.stats.judgement import Verdict, show_interval
 from slopecheck.verify.stats.ordering import check_ordering
 from slopecheck.verify.stats.summary import summarise

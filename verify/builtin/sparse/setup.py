@@ -9,8 +9,8 @@ import numpy as np
 
 from slopecheck.numerics.sparse.model import SparseModel
 from slopecheck.theory.sparse.model import FINITE_VARIANCE, alpha1
-from slopecheck.verify.engine.claim import Claim, Settings
-from slopecheck.verify.inputs.settings import as_size
+from slopecheck.verify.claims.claim import Claim, Settings
+from slopecheck.verify.core.settings import as_size
 
 PAPER = "Sous and Winer, Asymmetric Scaling Laws from Sparse Features, arXiv 2605.23591"
 DEFAULTS = {"alpha1": "1", "alpha2": "3/10", "M": "inf"}

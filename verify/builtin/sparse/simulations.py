@@ -5,9 +5,9 @@ from typing import Any
 
 from slopecheck.numerics.sparse import experiments
 from slopecheck.verify.builtin.sparse.setup import DEFAULTS, simulated_model
-from slopecheck.verify.engine.claim import Settings
-from slopecheck.verify.errors import InputError, unknown_name
-from slopecheck.verify.inputs.settings import Number, as_size, parse_number
+from slopecheck.verify.claims.claim import Settings
+from slopecheck.verify.core.errors import InputError, unknown_name
+from slopecheck.verify.core.settings import Number, as_size, parse_number
 
 # Each experiment with the sizes that it needs, in the order that it takes them.
 BY_NAME: dict[str, tuple[Callable[..., float], str]] = {

@@ -8,7 +8,7 @@ from slopecheck.numerics.sparse.model import Floats
 from slopecheck.numerics.sparse.surface import losses_at_widths
 from slopecheck.verify.builtin.sparse.regime import Scales
 from slopecheck.verify.builtin.sparse.setup import simulated_model
-from slopecheck.verify.engine.claim import Data
+from slopecheck.verify.claims.claim import Data
 from slopecheck.verify.running.sweep import Sweep
 
 NARROW_COLLAPSE = (1 / 5, 1 / 4, 1 / 3, 0.45)  # N/K

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from slopecheck.numerics.spectral.training import Recipe
-from slopecheck.verify.engine.compound import finding_from
-from slopecheck.verify.engine.plots import measured_series, series
-from slopecheck.verify.engine.results import Finding, Link, Plot
+from slopecheck.verify.checks.compound import finding_from
+from slopecheck.verify.checks.plots import measured_series, series
+from slopecheck.verify.core.results import Finding, Link, Plot
 from slopecheck.verify.running.sweep import Trials
 from slopecheck.verify.stats.judgement import Verdict
 from slopecheck.verify.stats.ordering import check_ordering

@@ -8,9 +8,9 @@ from slopecheck.verify import Claim, Settings, Study
 from slopecheck.verify.builtin.spectral.curves import Runs, by_width, curve_plot, in_words, order_finding
 from slopecheck.verify.builtin.spectral.protocol import Protocol, Record, for_each_family
 from slopecheck.verify.builtin.spectral.setup import PAPER
-from slopecheck.verify.engine.claim import Data
-from slopecheck.verify.engine.conclusion import as_link
-from slopecheck.verify.engine.results import Finding, Link, RivalResult
+from slopecheck.verify.claims.claim import Data
+from slopecheck.verify.claims.conclusion import as_link
+from slopecheck.verify.core.results import Finding, Link, RivalResult
 from slopecheck.verify.stats.trials import Floats
 from slopecheck.verify.stats.value import check_value
 

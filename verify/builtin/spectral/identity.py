@@ -10,10 +10,10 @@ from slopecheck.numerics.spectral.identity import Architecture, decomposition
 from slopecheck.theory.spectral.identity import derive_identity
 from slopecheck.verify import Claim, Settings, Study, Sweep
 from slopecheck.verify.builtin.spectral.setup import PAPER
-from slopecheck.verify.engine.claim import Data
-from slopecheck.verify.engine.plots import series
-from slopecheck.verify.engine.prediction import formulas
-from slopecheck.verify.engine.results import Finding, Link, Plot, RivalResult
+from slopecheck.verify.checks.plots import series
+from slopecheck.verify.claims.claim import Data
+from slopecheck.verify.claims.prediction import formulas
+from slopecheck.verify.core.results import Finding, Link, Plot, RivalResult
 from slopecheck.verify.stats.trials import Floats
 
 STEP_TOLERANCE = 1e-6  # a difference quotient keeps only some of a float's digits

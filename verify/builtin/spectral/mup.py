@@ -9,9 +9,9 @@ from slopecheck.verify.builtin.spectral.curves import by_width, condition
 from slopecheck.verify.builtin.spectral.protocol import FAMILIES, Protocol, Record, for_each_family
 from slopecheck.verify.builtin.spectral.reach_grows import judge_reach
 from slopecheck.verify.builtin.spectral.setup import PAPER
-from slopecheck.verify.engine.claim import Data
-from slopecheck.verify.engine.plots import measured_series
-from slopecheck.verify.engine.results import Finding, Link, Plot, RivalResult
+from slopecheck.verify.checks.plots import measured_series
+from slopecheck.verify.claims.claim import Data
+from slopecheck.verify.core.results import Finding, Link, Plot, RivalResult
 from slopecheck.verify.running.sweep import Trials
 from slopecheck.verify.stats.judgement import Verdict
 from slopecheck.verify.stats.summary import summarise

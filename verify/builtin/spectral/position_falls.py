@@ -7,10 +7,10 @@ from slopecheck.verify import Claim, Settings, Study
 from slopecheck.verify.builtin.spectral.curves import by_width, curve_plot
 from slopecheck.verify.builtin.spectral.protocol import Protocol, Record, for_each_family
 from slopecheck.verify.builtin.spectral.setup import PAPER
-from slopecheck.verify.engine.claim import Data
-from slopecheck.verify.engine.compound import finding_from
-from slopecheck.verify.engine.conclusion import as_link, judge_rivals
-from slopecheck.verify.engine.results import Finding
+from slopecheck.verify.checks.compound import finding_from
+from slopecheck.verify.claims.claim import Data
+from slopecheck.verify.claims.conclusion import as_link, judge_rivals
+from slopecheck.verify.core.results import Finding
 from slopecheck.verify.stats.value import check_value
 
 AT_MOST = 0.1  # of the starting value

@@ -9,8 +9,8 @@ from slopecheck.numerics.spectral.sources import find_task
 from slopecheck.numerics.spectral.tasks import Family, Task, load
 from slopecheck.numerics.spectral.training import Backbone, Recipe, training_run
 from slopecheck.verify import AllOf, Settings, Study, Sweep
-from slopecheck.verify.engine.claim import Profile
-from slopecheck.verify.engine.results import Status
+from slopecheck.verify.claims.claim import Profile
+from slopecheck.verify.core.results import Status
 
 Record = Mapping[Profile, Status]  # the verdicts that came on the default data
 

@@ -16,7 +16,7 @@ from slopecheck.verify.builtin.spectral.curves import (
 )
 from slopecheck.verify.builtin.spectral.protocol import Protocol, Record, for_each_family
 from slopecheck.verify.builtin.spectral.setup import PAPER
-from slopecheck.verify.engine.results import Finding, RivalResult
+from slopecheck.verify.core.results import Finding, RivalResult
 
 AT_WIDTH = "at width {}"
 ON_RECORD: Record = {"quick": "inconclusive", "full": "inconclusive"}

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from slopecheck.verify.errors import InputError, unknown_name
+from slopecheck.verify.core.errors import InputError, unknown_name
 
 MAX_CURVES = 1_000_000
 STATUS_COLUMNS = ["true: supported", "inconclusive", "refuted", "wrong: supported", "inconclusive", "refuted"]
@@ -55,7 +55,8 @@ def command(
 
 
 def _jobs(table: str, curves: int, seed: int) -> list[tuple[str, Callable[[], Any]]]:
-    from slopecheck.verify.stats import calibration, families, scenarios
+    from slopecheck.verify.calibration import families, scenarios
+    from slopecheck.verify.calibration import rates as calibration
 
     if table == "slopes":
         return [(each.name, partial(calibration.calibrate, each, curves, seed)) for each in families.FAMILIES]

@@ -17,8 +17,8 @@ from slopecheck.verify.cli.tables import (
     print_text,
     print_warnings,
 )
-from slopecheck.verify.errors import InputError
-from slopecheck.verify.inputs.settings import Number, parse_number
+from slopecheck.verify.core.errors import InputError
+from slopecheck.verify.core.settings import Number, parse_number
 
 
 def command(
@@ -49,12 +49,12 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Judge the claim y ~ x^slope on a table of measurements."""
-    from slopecheck.verify.engine.claim import Settings
-    from slopecheck.verify.engine.exit_status import exit_status
-    from slopecheck.verify.engine.recorded import RecordedSlope
-    from slopecheck.verify.engine.results import ClaimResult, Results
-    from slopecheck.verify.engine.run import versions
-    from slopecheck.verify.inputs.table import parse_conditions, read_table
+    from slopecheck.verify.checks.recorded import RecordedSlope
+    from slopecheck.verify.claims.claim import Settings
+    from slopecheck.verify.claims.run import versions
+    from slopecheck.verify.core.exit_status import exit_status
+    from slopecheck.verify.core.results import ClaimResult, Results
+    from slopecheck.verify.tables.table import parse_conditions, read_table
 
     check = RecordedSlope(
         read_table(data, sheet=sheet, decimal=decimal),

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from slopecheck.verify.cli.options import JsonOption, SeedOption, SetOption, print_json
-from slopecheck.verify.errors import InputError, unknown_name
-from slopecheck.verify.inputs.settings import Number, parse_number, parse_settings, show_number
+from slopecheck.verify.core.errors import InputError, unknown_name
+from slopecheck.verify.core.settings import Number, parse_number, parse_settings, show_number
 
 THEORIES = ("sparse", "spectral")
 DEFAULT_COST = "N*D*min(N, D)"

@@ -12,8 +12,8 @@ def command(
     """Compare two runs. Exit status 1 if a verdict changed, a measurement shifted beyond noise, or a claim is gone."""
     from rich.console import Console
 
-    from slopecheck.verify.engine.diff import diff_results
-    from slopecheck.verify.inputs.results_file import read_results
+    from slopecheck.verify.core.diff import diff_results
+    from slopecheck.verify.core.results_file import read_results
     from slopecheck.verify.report.changes import changes_json, print_changes
 
     changes = diff_results(read_results(old), read_results(new))

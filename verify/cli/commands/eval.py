@@ -7,8 +7,8 @@ import typer
 
 from slopecheck.verify.builtin.catalogue import QUANTITIES
 from slopecheck.verify.cli.options import JsonOption, SeedOption, SetOption, print_json
-from slopecheck.verify.errors import InputError, unknown_name
-from slopecheck.verify.inputs.settings import parse_settings, show_number
+from slopecheck.verify.core.errors import InputError, unknown_name
+from slopecheck.verify.core.settings import parse_settings, show_number
 
 BAYES_LOSS = "sparse.bayes-loss"
 ROUNDING_DIGITS = 3  # so that the last digit shown is rounded from a better value
@@ -39,7 +39,7 @@ def command(
 
     import mpmath
 
-    from slopecheck.theory.general.precision import MAX_DIGITS, require_digits
+    from slopecheck.theory.general.arithmetic.precision import MAX_DIGITS, require_digits
     from slopecheck.verify.builtin.sparse import evaluations
 
     require_digits(digits)

@@ -17,7 +17,7 @@ from slopecheck.verify.cli.running import (
 )
 
 if TYPE_CHECKING:
-    from slopecheck.verify.engine.claim import Claim
+    from slopecheck.verify.claims.claim import Claim
 
 
 def command(
@@ -35,7 +35,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Predict and measure K(D), the unseen loss and the peak for real frequencies."""
-    from slopecheck.verify.inputs.counts import count_words, read_counts
+    from slopecheck.verify.tables.counts import count_words, read_counts
 
     counts = count_words(file) if text else read_counts(file)
 

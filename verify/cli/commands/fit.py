@@ -18,8 +18,8 @@ from slopecheck.verify.cli.tables import (
     print_text,
     print_warnings,
 )
-from slopecheck.verify.errors import InputError
-from slopecheck.verify.files import require_writable
+from slopecheck.verify.core.errors import InputError
+from slopecheck.verify.core.files import require_writable
 
 Repeated = list[str] | None
 
@@ -69,7 +69,7 @@ def command(
 ) -> None:
     """Fit a law to a table of runs, with no starting values."""
     from slopecheck.verify.fitting.fit import fit_law
-    from slopecheck.verify.inputs.table import parse_conditions, read_table
+    from slopecheck.verify.tables.table import parse_conditions, read_table
 
     table = read_table(data, sheet=sheet, decimal=decimal)
     if out is not None:
@@ -123,7 +123,7 @@ def _value(text: str, name: str) -> float:
 
     from slopecheck.theory.general.errors import TheoryError
     from slopecheck.theory.general.formulas.parser import parse_formula
-    from slopecheck.verify.inputs.cells import read_cell
+    from slopecheck.verify.tables.cells import read_cell
 
     value = read_cell(text)
     try:

@@ -15,8 +15,8 @@ from slopecheck.verify.cli.running import (
     WorkersOption,
     open_runner,
 )
-from slopecheck.verify.errors import InputError
-from slopecheck.verify.inputs.settings import parse_settings
+from slopecheck.verify.core.errors import InputError
+from slopecheck.verify.core.settings import parse_settings
 
 
 def command(
@@ -31,10 +31,10 @@ def command(
     """Put each exponent off by ±10% and each prefactor by ±25%, and count how many are refuted."""
     from rich.console import Console
 
-    from slopecheck.verify.engine.exit_status import UNEXPECTED
-    from slopecheck.verify.engine.mutation import judge_mutants
-    from slopecheck.verify.engine.run import plan_claims
-    from slopecheck.verify.inputs.targets import select_claims
+    from slopecheck.verify.claims.mutation import judge_mutants
+    from slopecheck.verify.claims.run import plan_claims
+    from slopecheck.verify.core.exit_status import UNEXPECTED
+    from slopecheck.verify.loading.targets import select_claims
     from slopecheck.verify.report.terminal import printable
     from slopecheck.verify.running.sweep import TrialError
 

@@ -16,10 +16,10 @@ from slopecheck.verify.cli.running import (
     WorkersOption,
     run_and_report,
 )
-from slopecheck.verify.errors import unknown_name
+from slopecheck.verify.core.errors import unknown_name
 
 if TYPE_CHECKING:
-    from slopecheck.verify.engine.claim import Claim
+    from slopecheck.verify.claims.claim import Claim
 
 PREFIX = "spectral."
 NAMES = ("position-falls", "reach-grows", "feature-learning", "mup")

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from slopecheck.verify.errors import InputError
+from slopecheck.verify.core.errors import InputError
 
 
 def command(
@@ -17,8 +17,8 @@ def command(
 
     from rich.console import Console
 
-    from slopecheck.verify.files import require_writable
-    from slopecheck.verify.inputs.results_file import read_results, results_path
+    from slopecheck.verify.core.files import require_writable
+    from slopecheck.verify.core.results_file import read_results, results_path
     from slopecheck.verify.report.terminal import print_summary, printable
     from slopecheck.verify.report.writer import results_json, write_documents, write_report
 

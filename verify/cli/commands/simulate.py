@@ -7,8 +7,8 @@ import typer
 
 from slopecheck.verify.builtin.catalogue import EXPERIMENTS
 from slopecheck.verify.cli.options import DeviceOption, JsonOption, SeedOption, SetOption, print_json
-from slopecheck.verify.errors import InputError, unknown_name
-from slopecheck.verify.inputs.settings import parse_settings, show_number
+from slopecheck.verify.core.errors import InputError, unknown_name
+from slopecheck.verify.core.settings import parse_settings, show_number
 
 
 def command(

@@ -16,7 +16,7 @@ from slopecheck.verify.cli.running import (
 )
 
 if TYPE_CHECKING:
-    from slopecheck.verify.engine.claim import Claim
+    from slopecheck.verify.claims.claim import Claim
 
 
 def command(
@@ -34,7 +34,7 @@ def command(
     """Derive, measure and judge claims, and write the report."""
 
     def load() -> "list[Claim]":
-        from slopecheck.verify.inputs.targets import select_claims
+        from slopecheck.verify.loading.targets import select_claims
 
         return select_claims(targets or [], profile)
 

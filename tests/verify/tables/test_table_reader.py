@@ -1,0 +1,233 @@
+import csv
+import gzip
+import io
+import json
+from contextlib import suppress
+
+import numpy as np
+import openpyxl
+import pyarrow
+import pyarrow.parquet
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from slopecheck.verify.core.errors import InputError
+from slopecheck.verify.tables import table as table_module
+from slopecheck.verify.tables.runs import select_runs
+from slopecheck.verify.tables.table import as_table, parse_conditions, read_table
+
+SIZES, LOSSES = [7e7, 1.3e9, 1e6], [3.25, 2.5, 4.125]
+CLEAN = "run,N,loss\na,70000000,3.25\nb,1300000000,2.5\nc,1000000,4.125\n"
+RECORDS = [{"run": run, "N": n, "loss": loss} for run, n, loss in zip("abc", SIZES, LOSSES, strict=True)]
+MARKS = [bytes([mark]) for mark in b'",;\n\t#:{[']
+COLUMNS = {"N": SIZES, "loss": LOSSES}
+
+
+def workbook(*sheets):
+    book, buffer = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for index, rows in enumerate(sheets):
+        sheet = book.create_sheet(f"sheet {index}")
+        for row in rows:
+            sheet.append(row)
+    book.save(buffer)
+    return buffer.getvalue()
+
+
+def parquet(columns):
+    buffer = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.table(columns), buffer)
+    return buffer.getvalue()
+
+
+SHEET = [
+    ["Runs of March"],
+    [],
+    [None, "N", "loss"],
+    [None, "70M", 3.25],
+    [None, 1.3e9, "2.5"],
+    [],
+    [None, 10**6, 4.125],
+]
+SAVED = {
+    "csv": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons": CLEAN.replace(",", ";").replace(".", ","),
+    "excel hint": "sep=;\r\n" + CLEAN.replace(",", ";").replace("\n", "\r\n"),
+    "spaces": CLEAN.replace(",", "   "),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 unmarked": CLEAN.encode("utf-16-be"),
+    "utf-32": CLEAN.encode("utf-32"),
+    "windows": CLEAN.replace("a,", "é,").encode("cp1252"),
+    "nul": CLEAN.replace("a,", "a\0,"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "title": "Runs, March 2024\nSeed,42\n,,\n" + CLEAN,
+    "blank rows": CLEAN.replace("\nb", "\n\n,,\n  \nb"),
+    "units": CLEAN.replace("loss\n", "loss\n,(parameters),(nats)\n"),
+    "two headers": ",model,result\n" + CLEAN,
+    "other case": CLEAN.replace("N,loss", " n , LOSS "),
+    "suffixes": 'run,N,loss\na,70M,3.25\nb,1.3B,2.5\nc,"1,000,000",4.125',
+    "line in a cell": CLEAN.replace("a,", '"first\nrun",'),
+    "numpy": "# N loss\n7e7 3.25\n1.3e9 2.5\n1e6 4.125\n",
+    "pandas": ",N,loss\n0,7e7,3.25\n1,1.3e9,2.5\n2,1e6,4.125\n",
+    "markdown": "| N | loss |\n|--:|:--|\n| 70M | 3.25 |\n| 1.3B | 2.5 |\n| 1M | 4.125 |\n",
+    "json lines": "\n".join(map(json.dumps, RECORDS)),
+    "nested": "\n".join(json.dumps({"config": {"N": r["N"]}, "eval/loss": r["loss"]}) for r in RECORDS),
+    "json": json.dumps({"version": 1, "runs": RECORDS}, indent=1),
+    "fenced": f"```json\n{json.dumps(RECORDS)}\n```\n",
+    "json columns": json.dumps(COLUMNS),
+    "json split": json.dumps({"columns": list(COLUMNS), "data": list(zip(SIZES, LOSSES, strict=True))}),
+    "xlsx": workbook([["Read me"]], SHEET),
+    "parquet": parquet(COLUMNS),
+}
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("tables") / "runs.csv"
+
+    def from_content(content, **options):
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(path, **options)
+
+    return from_content
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_every_form_gives_the_clean_numbers(read, form):
+    runs = select_runs(read(SAVED[form]), ["N", "loss"], {})
+    assert (runs.values["N"].tolist(), runs.values["loss"].tolist(), runs.warnings) == (SIZES, LOSSES, [])
+
+
+@pytest.mark.parametrize(
+    "data",
+    [RECORDS, {"N": np.array(SIZES), "loss": LOSSES}, pyarrow.table(COLUMNS), np.rec.fromarrays([SIZES], names="N")],
+)
+def test_tables_in_memory(data):
+    assert as_table(data).numbers("N").tolist() == SIZES
+
+
+def test_rows_are_numbered_as_in_the_file(read):
+    assert read('Title\n\nrun,N\n"two\nlines",1\n\nb,2\n').rows == [4, 7]
+    assert read('{"N": 1}\n\n{"N": 2}\n').rows == [1, 3]
+    assert read(SAVED["xlsx"]).rows == [4, 5, 7]
+
+
+def test_every_row_that_is_not_used_is_named(read):
+    text = CLEAN + "# tried twice\nd,5,diverged\ne,,1\nrun,N,loss\nf,6,NaN\ng,7\nh,8,inf\nTotal,9,9\n"
+    runs = select_runs(read(text), ["N", "loss"], {})
+    assert runs.rows.tolist() == [2, 3, 4]
+    reasons = {6: "loss is diverged", 7: "N is empty", 9: "loss is NaN", 10: "loss is empty", 11: "loss is inf"}
+    assert {entry.row: entry.reason for entry in runs.left_out} == reasons
+    assert all(any(f"row {row}" in text for text in runs.warnings) for row in range(5, 13))
+
+
+def test_the_sheet_that_was_read_is_named_and_can_be_chosen(read):
+    content = workbook(SHEET, [["N", "loss"], [1, 2]])
+    assert "not 'sheet 1'" in read(content).grid.notes[0]
+    assert read(content, sheet="sheet 1").numbers("N").tolist() == [1]
+    with pytest.raises(InputError, match="unknown sheet"):
+        read(content, sheet="runs")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        ("N,loss\n", "no header with numbers"),
+        ("1,2\n3,4\n", "no header"),
+        (CLEAN + "d,1,000,2.5\n", "row 5, has 4 cells"),
+        (CLEAN + "d,12 or 13,2.5\n", "row 5: 'N' is '12 or 13'"),
+        (CLEAN + "loss,N,run\n2,1,e\n", "row 5, starts a table"),
+        (CLEAN + 'd,5,"2\ne,6,1\n', "row 5, has a quote"),
+        ("N loss lr\n1 2 3\n4 5 6\n7 8\n", "row 4, has 2 cells"),
+        ("N,N\n1,2\n", "2 columns named 'N'"),
+        ("size,loss\n1,2\n", "unknown column 'N'"),
+        ('{"N": 1}\n{"N": }', "line 2"),
+        ('{"N": 1, "N": 2}', "two values"),
+        ('{"N": [1, 2], "loss": [1]}', "2 values of 'N' and 1 of 'loss'"),
+        pytest.param("[" * 100_000, "nested too deeply", id="deep"),
+        pytest.param(SAVED["xlsx"][:300], "not a readable xlsx", id="cut xlsx"),
+        pytest.param(SAVED["parquet"][:100], "not a readable Parquet", id="cut parquet"),
+        pytest.param(SAVED["gzip"][:30], "damaged gzip", id="cut gzip"),
+        pytest.param(b"\xd0\xcf\x11\xe0" + bytes(50), "old or password-protected", id="xls"),
+        pytest.param(bytes(range(256)), "not a table", id="binary"),
+    ],
+)
+def test_a_refusal_names_its_cause(read, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(content).numbers("N")
+
+
+def test_size_is_limited_before_and_after_unpacking(read, monkeypatch):
+    monkeypatch.setattr(table_module, "MAX_BYTES", 1000)
+    for content in (CLEAN * 100, gzip.compress(CLEAN.encode() * 100)):
+        with pytest.raises(InputError, match="over"):
+            read(content)
+
+
+def test_an_exact_name_comes_first():
+    table = as_table({"n": [1], "N": [2], "Val Loss": [3], "val-loss": [4]})
+    assert [table.numbers(name)[0] for name in ("n", "N", "val loss")] == [1, 2, 3]
+    with pytest.raises(InputError, match="could be"):
+        table.numbers("val_loss")
+
+
+def test_where_compares_numbers_as_numbers_and_text_as_text():
+    table = as_table({"set": ["C4", "rpj", "rpj", "007"], "N": ["1B", 1e9, 20.0, 3], "kept": ["TRUE", True, 0, 1]})
+    assert table.where({"N": "1e9"}).rows == [1, 2]
+    assert table.where({"kept": "1"}).rows == table.where({"kept": True}).rows == [1, 2, 4]
+    assert table.where(parse_conditions(["set=c4", "set = rpj", "N=20"])).rows == [3]
+    with pytest.raises(InputError, match="it holds 'C4', 'rpj'"):
+        table.where({"set": "pile"})
+    with pytest.raises(InputError, match="COLUMN=VALUE"):
+        parse_conditions(["N>=5"])
+
+
+@settings(max_examples=200)
+@given(
+    rows=st.lists(
+        st.tuples(st.text("ab ,;|\"'é1", max_size=6), st.integers(1, 10**13), st.floats(1e-9, 1e9)),
+        min_size=1,
+        max_size=8,
+    ),
+    delimiter=st.sampled_from(",;\t"),
+    mark=st.sampled_from(".,"),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    title=st.sampled_from(["", "Runs of 3 March\n", "Runs; all, sorted\n\n"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_a_saved_table_reads_back(read, rows, delimiter, mark, encoding, title, quoting):
+    text = io.StringIO()
+    cells = [(f"r{label}", n, f"{loss:.16e}".replace(".", mark)) for label, n, loss in rows]
+    csv.writer(text, delimiter=delimiter, quoting=quoting).writerows([("run name", "N", "loss"), *cells])
+    table = read((title + text.getvalue()).encode(encoding))
+    assert list(zip(table.numbers("N"), table.numbers("loss"), strict=True)) == [row[1:] for row in rows]
+
+
+@settings(max_examples=400)
+@given(
+    st.sampled_from(list(SAVED.values())),
+    st.lists(
+        st.tuples(st.integers(0, 5000), st.integers(0, 9), st.binary(max_size=3) | st.sampled_from(MARKS)),
+        min_size=1,
+        max_size=4,
+    ),
+)
+def test_a_damaged_file_is_read_or_refused_in_one_line(read, saved, edits):
+    content = saved.encode() if isinstance(saved, str) else saved
+    for place, length, insert in edits:
+        place %= len(content) + 1
+        content = content[:place] + insert + content[place + length :]
+    try:
+        table = read(content)
+    except InputError as error:
+        assert "\n" not in str(error)
+        return
+    for name in table.names:
+        with suppress(InputError):
+            runs = select_runs(table, [name], {})
+            assert sorted([*runs.rows, *(entry.row for entry in runs.left_out)]) == sorted(table.rows)

@@ -1,0 +1,3 @@
+"""Whether a relation between two formulas holds."""
+
+__all__: list[str] = []

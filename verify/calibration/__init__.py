@@ -1,0 +1,3 @@
+"""The measured error rates of the verdicts."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The kinds of check."""
+
+__all__: list[str] = []

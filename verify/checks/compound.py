@@ -1,0 +1,154 @@
+"""Checks beyond one power law: the gap between two exponents, several checks at once, and a free-form study."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from slopecheck.verify.checks.power_law import Chain, PowerLaw, short_of_the_limit
+from slopecheck.verify.claims.claim import EXPONENT_MUTATIONS, PREFACTOR_MUTATIONS, Check, Data, Settings
+from slopecheck.verify.claims.conclusion import as_link, conclude, judge_rivals, nearby_rivals
+from slopecheck.verify.claims.prediction import formulas
+from slopecheck.verify.core.errors import InputError
+from slopecheck.verify.core.results import Finding, Link, Plot
+from slopecheck.verify.running.sweep import Sweep
+from slopecheck.verify.stats.difference import check_difference
+from slopecheck.verify.stats.judgement import Verdict
+
+
+def finding_from(verdict: Verdict, **fields: Any) -> Finding:
+    """A verdict of the statistics as a finding. `fields` adds its quantity, links, rivals, plots and so on."""
+    headline = {name: getattr(verdict, name) for name in Finding.model_fields if hasattr(verdict, name)}
+    kind = "absolute" if verdict.absolute else "relative"
+    return Finding.model_validate({**headline, "tolerance_kind": kind, **fields})
+
+
+def _named(part: str, links: Sequence[Link]) -> list[Link]:
+    return [link.model_copy(update={"name": f"{part}: {link.name}"}) for link in links]
+
+
+def _captioned(part: str, plots: Sequence[Plot]) -> list[Plot]:
+    return [plot.model_copy(update={"caption": f"{part}. {plot.caption}"}) for plot in plots]
+
+
+@dataclass(frozen=True)
+class Study:
+    """Any measurements, and `decide(data, predicted)`, which judges them and returns a finding or a verdict.
+
+    `predicted` holds `exponents` and `prefactors` together. Numbers that reach the judgement that way can be
+    mutated. The finding's links and rivals overrule its status, as for every claim.
+    """
+
+    measurements: Sequence[Sweep]
+    decide: Callable[[Data, Mapping[str, float]], Finding | Verdict]
+    exponents: Mapping[str, float] = field(default_factory=dict)
+    prefactors: Mapping[str, float] = field(default_factory=dict)
+
+    def sweeps(self) -> Sequence[Sweep]:
+        return self.measurements
+
+    def judge(self, data: Data, settings: Settings) -> Finding:
+        found: object = self.decide(data, {**self.exponents, **self.prefactors})
+        if isinstance(found, Verdict):
+            found = finding_from(found)
+        if not isinstance(found, Finding):
+            raise InputError(f"a Study's `decide` returned {found!r:.40}: return a Finding, or a check's verdict")
+        return conclude(found)
+
+    def mutants(self, settings: Settings) -> Iterator[tuple[str, Check]]:
+        for name, value in self.exponents.items():
+            for change, factor in EXPONENT_MUTATIONS.items() if value else ():
+                yield f"{name} {change}", replace(self, exponents={**self.exponents, name: factor * value})
+        for name, value in self.prefactors.items():
+            for change, factor in PREFACTOR_MUTATIONS.items():
+                yield f"{name} {change}", replace(self, prefactors={**self.prefactors, name: factor * value})
+
+
+@dataclass(frozen=True)
+class AllOf:
+    """Named checks that must all be supported. The first gives the headline number, and each is a link."""
+
+    parts: Mapping[str, Check]
+
+    def __post_init__(self) -> None:
+        if not self.parts:
+            raise InputError("AllOf has no parts: give it at least one check")
+
+    def sweeps(self) -> Sequence[Sweep]:
+        return [sweep for part in self.parts.values() for sweep in part.sweeps()]
+
+    def judge(self, data: Data, settings: Settings) -> Finding:
+        found = {name: part.judge(data, settings) for name, part in self.parts.items()}
+        update = {
+            "links": tuple(link for n, part in found.items() for link in [as_link(n, part), *_named(n, part.links)]),
+            "rivals": tuple(
+                rival.model_copy(update={"name": f"{name}: {rival.name}"})
+                for name, part in found.items()
+                for rival in part.rivals
+            ),
+            "derivation": tuple(dict.fromkeys(step for part in found.values() for step in part.derivation)),
+            "plots": tuple(plot for name, part in found.items() for plot in _captioned(name, part.plots)),
+            "notes": tuple(f"{name}: {note}" for name, part in found.items() for note in part.notes),
+        }
+        return conclude(next(iter(found.values())).model_copy(update=update))
+
+    def mutants(self, settings: Settings) -> Iterator[tuple[str, Check]]:
+        for name, part in self.parts.items():
+            for change, mutant in part.mutants(settings):
+                yield f"{name}: {change}", AllOf({**self.parts, name: mutant})
+
+
+@dataclass(frozen=True)
+class ExponentGap:
+    """Checks the signed exponent of `first` less that of `second`, measured on sweeps of different names.
+
+    `prediction` and the values of `rivals` are SymPy expressions in the parameters.
+    """
+
+    first: PowerLaw
+    second: PowerLaw
+    prediction: Any
+    rivals: Mapping[str, Any] = field(default_factory=dict)
+    tolerance: float = 0.05
+    absolute: bool = False
+    quantity: str = "gap between exponents"
+    symbol: str = ""
+    derivation: Sequence[Any] = ()
+    notes: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.first.sweep.name == self.second.sweep.name:
+            raise InputError("the two sweeps of a gap share a name, and so their seeds: give each its own `name`")
+
+    def sweeps(self) -> Sequence[Sweep]:
+        return (self.first.sweep, self.second.sweep)
+
+    def judge(self, data: Data, settings: Settings) -> Finding:
+        chains = [Chain(law, data, settings) for law in (self.first, self.second)]
+        fits = [chain.fit() for chain in chains]
+        predicted = settings.evaluate(self.prediction)
+        verdict = check_difference(fits[0], fits[1], predicted, self.tolerance, absolute=self.absolute)
+        verdict = short_of_the_limit(verdict) if any(chain.fits_blind for chain in chains) else verdict
+        stated = {name: settings.evaluate(value) for name, value in self.rivals.items()}
+        rivals = {name: value for name, value in stated.items() if not math.isclose(value, predicted)}
+        rivals |= nearby_rivals(predicted, self.tolerance, self.absolute, "gap")
+        fitted = [
+            f"The fit gives {chain.law.quantity} as {chain.sign * fit.estimate:.4g}."
+            for chain, fit in zip(chains, fits, strict=True)
+            if fit.estimate is not None
+        ]
+        finding = finding_from(
+            verdict,
+            quantity=self.quantity,
+            symbol=self.symbol,
+            links=[link for chain in chains for link in _named(chain.law.y_label, chain.exact_links())],
+            rivals=judge_rivals(rivals, verdict.interval, predicted, self.tolerance, self.absolute),
+            derivation=formulas(self.derivation),
+            plots=[plot for chain in chains for plot in chain.plots()],
+            notes=(*self.notes, *fitted, *verdict.notes),
+        )
+        return conclude(finding)
+
+    def mutants(self, settings: Settings) -> Iterator[tuple[str, Check]]:
+        for change, factor in EXPONENT_MUTATIONS.items() if settings.evaluate(self.prediction) else ():
+            yield f"{self.quantity} {change}", replace(self, prediction=factor * self.prediction)

@@ -1,0 +1,278 @@
+"""The three-link check of a power law: asymptote, exact value at finite size, measurement."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+import sympy
+
+from slopecheck.verify.checks.finite_size import DEFAULT_REACH, FiniteSize, at_settings
+from slopecheck.verify.checks.limit import ExactLimit, exact_limit, first_link
+from slopecheck.verify.checks.plots import power_law_plots
+from slopecheck.verify.claims.claim import EXPONENT_MUTATIONS, PREFACTOR_MUTATIONS, Check, Data, Settings
+from slopecheck.verify.claims.conclusion import as_link, conclude, judge_rivals, nearby_rivals
+from slopecheck.verify.claims.prediction import LeadingTerm, formulas, leading_term, size_symbol, states_prefactor
+from slopecheck.verify.core.errors import InputError
+from slopecheck.verify.core.results import Finding, Link, RivalResult
+from slopecheck.verify.running.sweep import Sweep
+from slopecheck.verify.stats.agreement import check_agreement
+from slopecheck.verify.stats.judgement import Interval, Verdict, explain, tolerance_band
+from slopecheck.verify.stats.prefactor import check_prefactor
+from slopecheck.verify.stats.slope import SlopeFit, check_slope, fit_slope
+from slopecheck.verify.stats.summary import summarise
+
+SECOND_LINK = "exact value against measurement"
+NEGLIGIBLE = 0.02  # of the tolerance: an exact limit that is known this well can be divided out
+Judged = TypeVar("Judged", bound=Verdict)
+
+
+def short_of_the_limit(verdict: Judged) -> Judged:
+    """Where the exact value shows that the sizes are far from the limit, a fit that ignores it cannot refute."""
+    if verdict.status != "refuted":
+        return verdict
+    return replace(
+        verdict,
+        status="inconclusive",
+        reason="The fit misses the claim, but the exact value is itself still far from its limit at these sizes.",
+        advice="Raise the exact value's `reach`, or give it as a SymPy expression, or measure at larger sizes.",
+    )
+
+
+@dataclass(frozen=True)
+class PowerLaw:
+    """Checks that what `sweep` measures follows `prediction`, a SymPy expression in the size and the parameters.
+
+    The exponent is judged at `tolerance`, which is relative unless `absolute`. The prefactor is judged at
+    `prefactor_tolerance`, unless that is None or the prediction is a bare power. `exact` is a `FiniteSize`, or a
+    function or expression that is exact. Without one, `correction` says what the fit allows for, as in `check_slope`.
+    `rivals` maps names to wrong predictions; exponents 10% off each way are always added. With `falling`, a law
+    x^-α is reported as α.
+    """
+
+    prediction: Any
+    sweep: Sweep
+    exact: Any = None
+    rivals: Mapping[str, Any] = field(default_factory=dict)
+    tolerance: float = 0.05
+    absolute: bool = False
+    prefactor_tolerance: float | None = 0.1
+    statistic: str = "mean"
+    correction: str | float | Sequence[float] = "unknown"
+    variable: Any = None
+    output: str = "value"
+    falling: bool = False
+    quantity: str = "exponent"
+    symbol: str = ""
+    y_label: str = "measured value"
+    derivation: Sequence[Any] = ()
+    notes: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.sweep, Sweep):
+            raise InputError("the second argument of PowerLaw is not a Sweep: write Sweep(experiment, sizes)")
+        if not isinstance(self.rivals, Mapping):
+            raise InputError("`rivals` is not a dictionary: name each, as in {'slower': D**-0.5}")
+
+    def finite_size(self, size: Any, settings: Settings) -> FiniteSize | None:
+        if self.exact is None:
+            return None
+        finite = self.exact if isinstance(self.exact, FiniteSize) else FiniteSize(self.exact)
+        return finite.as_function(str(size), settings)
+
+    def validate(self, settings: Settings) -> None:
+        """Refuse, before any trial is run, what could not be judged after them."""
+        size = size_symbol(self.prediction, settings, self.variable)
+        tolerance_band(leading_term(self.prediction, size, settings).exponent, self.tolerance, absolute=self.absolute)
+        for name, rival in self.rivals.items():
+            if not (rival == 1 or (isinstance(rival, sympy.Expr) and str(size) in map(str, rival.free_symbols))):
+                raise InputError(f"the rival {name!r} is {rival!r:.40}: give a whole law in {size}, like {size}**-0.5")
+        if finite := self.finite_size(size, settings):
+            at_settings(finite.value, settings, self.sweep.sizes)(float(min(self.sweep.sizes)))
+
+    def sweeps(self) -> Sequence[Sweep]:
+        return (self.sweep,)
+
+    def judge(self, data: Data, settings: Settings) -> Finding:
+        return Chain(self, data, settings).finding()
+
+    def mutants(self, settings: Settings) -> Iterator[tuple[str, Check]]:
+        size = size_symbol(self.prediction, settings, self.variable)
+        exponent = leading_term(self.prediction, size, settings).exponent
+        for name, factor in EXPONENT_MUTATIONS.items() if exponent else ():
+            tilted = self.prediction * size ** sympy.Float((factor - 1) * exponent)
+            yield f"{self.quantity} {name}", replace(self, prediction=tilted)
+        if self.prefactor_tolerance is not None and states_prefactor(self.prediction, size):
+            for name, factor in PREFACTOR_MUTATIONS.items():
+                yield f"prefactor {name}", replace(self, prediction=factor * self.prediction)
+
+
+class Chain:
+    """A power law, its parameters and its measurements, with each link between them."""
+
+    def __init__(self, law: PowerLaw, data: Data, settings: Settings) -> None:
+        self.law, self.settings = law, settings
+        self.size = size_symbol(law.prediction, settings, law.variable)
+        self.term = leading_term(law.prediction, self.size, settings)
+        self.sign = -1 if law.falling else 1
+        low, high = tolerance_band(self.term.exponent, law.tolerance, absolute=law.absolute)
+        self.allowed = (high - low) / 2
+        self.prefactor_tolerance = law.prefactor_tolerance if states_prefactor(law.prediction, self.size) else None
+        self.x, self.y = data[law.sweep.name].sizes, data[law.sweep.name][law.output]
+        # Copies of one number are one measurement, and say nothing of its noise.
+        sizes, first, position = np.unique(self.x, return_index=True, return_inverse=True)
+        self.ignores_seed = len(sizes) < len(self.x) and np.array_equal(self.y, self.y[first][position])
+        if self.ignores_seed:
+            self.x, self.y = sizes, self.y[first]
+        self.finite = law.finite_size(self.size, settings)
+        self.limit: ExactLimit | None = None
+        if self.finite:
+            self.exact = at_settings(self.finite.value, settings, law.sweep.sizes)
+            unbounded = at_settings(self.finite.limit, settings, ()) if self.finite.limit else self.exact
+            largest = max(law.sweep.sizes)
+            self.limit = exact_limit(unbounded, self.term, largest, self.finite.reach or DEFAULT_REACH * largest)
+
+    def _options(self, own: LeadingTerm | None) -> dict[str, Any]:
+        """How to fit. `own` is the asymptote of the exact value, by which the finite-size factor is known."""
+        options = {"statistic": self.law.statistic, "log_power": self.term.log_power}
+        if own is None or self.finite is None:
+            return {**options, "correction": self.law.correction}
+        return {
+            **options,
+            "correction": self.finite.correction,
+            "shape": lambda size: float(self.exact(size) / own.unit(size)) / own.prefactor,
+        }
+
+    def _slope_options(self) -> dict[str, Any]:
+        # The exact value's own exponent, never the predicted one, or a wrong prediction would be fitted back.
+        if self.limit and self.limit.exponent.error < NEGLIGIBLE * self.allowed:
+            unscaled = replace(self.term, exponent=self.limit.exponent.value)
+            size = max(self.law.sweep.sizes)
+            return self._options(replace(unscaled, prefactor=float(self.exact(size) / unscaled.unit(size))))
+        return self._options(None)
+
+    def fit(self) -> SlopeFit:
+        """The signed exponent of the measurement."""
+        return fit_slope(self.x, self.y, **self._slope_options())
+
+    @property
+    def fits_blind(self) -> bool:
+        """There is an exact value, but its own limit is too uncertain for the fit to divide it out."""
+        return self.finite is not None and "shape" not in self._slope_options()
+
+    def exact_links(self) -> list[Link]:
+        """Asymptote against exact value, and exact value against measurement."""
+        if self.finite is None or self.limit is None:
+            return []
+        agreement = check_agreement(
+            self.x,
+            self.y,
+            lambda size: float(self.exact(size)),
+            self.prefactor_tolerance or self.law.tolerance,
+            kind=self.finite.kind,
+            order=self.finite.order,
+            statistic=self.law.statistic,
+        )
+        return [
+            first_link(self.limit, self.term, self.allowed, self.prefactor_tolerance),
+            Link.model_validate({"name": SECOND_LINK, "status": agreement.status, "detail": agreement.reason}),
+        ]
+
+    def prefactor(self, tolerance: float) -> Verdict:
+        own = None
+        if self.limit and self.limit.log_ratio.error < NEGLIGIBLE * tolerance:
+            own = replace(self.term, prefactor=self.term.prefactor * math.exp(self.limit.log_ratio.value))
+        found = check_prefactor(
+            self.x, self.y, self.term.exponent, self.term.prefactor, tolerance, **self._options(own)
+        )
+        return short_of_the_limit(found) if self.finite and own is None else found
+
+    def rivals(self, interval: Interval, prefactor: Verdict | None) -> tuple[RivalResult, ...]:
+        """A rival is judged on its exponent or, where it has the claim's, on its prefactor."""
+        law, predicted = self.law, self.sign * self.term.exponent
+        exponents, prefactors = {}, {}
+        for name, prediction in law.rivals.items():
+            term = leading_term(sympy.sympify(prediction, strict=True), self.size, self.settings)
+            if not math.isclose(term.exponent, self.term.exponent):
+                exponents[name] = self.sign * term.exponent
+            elif term.log_power != self.term.log_power:
+                exponents[f"{name} (differs by a logarithm alone)"] = predicted
+            elif self.prefactor_tolerance is None and not states_prefactor(prediction, self.size):
+                continue
+            elif not math.isclose(term.prefactor, self.term.prefactor):
+                prefactors[f"{name} (by its prefactor)"] = term.prefactor
+        exponents |= nearby_rivals(predicted, law.tolerance, law.absolute)
+        measured, tolerance = (prefactor.interval, prefactor.tolerance) if prefactor else (None, law.tolerance)
+        return (
+            *judge_rivals(exponents, interval, predicted, law.tolerance, law.absolute),
+            *judge_rivals(prefactors, measured, self.term.prefactor, tolerance),
+        )
+
+    def finding(self) -> Finding:
+        law, sign = self.law, self.sign
+        options = self._slope_options()
+        slope = check_slope(self.x, self.y, self.term.exponent, law.tolerance, absolute=law.absolute, **options)
+        slope = short_of_the_limit(slope) if self.fits_blind else slope
+        low, high = sorted(sign * end for end in slope.interval)
+        predicted = sign * self.term.exponent
+        reason = slope.reason
+        if slope.estimate is not None and reason == explain("slope", slope.interval, slope.predicted, *self._rule):
+            reason = explain("exponent", (low, high), predicted, *self._rule)
+        links, prefactor = self.exact_links(), None
+        # A prefactor means nothing beside a wrong exponent.
+        if self.prefactor_tolerance is not None and slope.status != "refuted":
+            prefactor = self.prefactor(self.prefactor_tolerance)
+            links.append(as_link("prefactor", prefactor))
+        finding = Finding.model_validate(
+            {
+                "status": slope.status,
+                "reason": reason,
+                "advice": slope.advice,
+                "quantity": law.quantity,
+                "symbol": law.symbol,
+                "latex": self._claimed_law(),
+                "predicted": predicted,
+                "estimate": None if slope.estimate is None else sign * slope.estimate,
+                "interval": (low, high),
+                "tolerance": law.tolerance,
+                "tolerance_kind": "absolute" if law.absolute else "relative",
+                "links": links,
+                "rivals": self.rivals((low, high), prefactor),
+                "derivation": formulas(law.derivation),
+                "plots": self.plots(),
+                "notes": (*law.notes, *self._notes(slope.straight_line, "shape" in options), *slope.notes),
+            }
+        )
+        return conclude(finding)
+
+    @property
+    def _rule(self) -> tuple[float, bool]:
+        return self.law.tolerance, self.law.absolute
+
+    def _claimed_law(self) -> str:
+        """The law in numbers, as LaTeX. The derivation has it in symbols."""
+        term, size = self.term, sympy.latex(self.size)
+        name = rf"\text{{{self.law.y_label}}}" if re.fullmatch(r"[A-Za-z ,-]+", self.law.y_label) else "y"
+        power = f"{{{size}}}^{{{term.exponent:.4g}}}"
+        if term.log_power:
+            power += rf" (\log {size})^{{{term.log_power:.4g}}}"
+        if self.prefactor_tolerance is None:
+            return rf"{name} \propto {power}"
+        return rf"{name} \sim {sympy.latex(sympy.Float(term.prefactor, 4))} \, {power}"
+
+    def plots(self) -> tuple[Any, ...]:
+        exact = (self.finite.label, lambda size: float(self.exact(size))) if self.finite else None
+        summary = summarise(self.x, self.y, statistic=self.law.statistic)
+        anchored = self.prefactor_tolerance is None
+        return power_law_plots(summary, self.term, exact, str(self.size), self.law.y_label, anchored)
+
+    def _notes(self, straight_line: float | None, divided: bool) -> Iterator[str]:
+        if straight_line is not None and np.isfinite(straight_line):
+            allowance = "divides out the finite-size curve" if divided else "allows for finite-size corrections"
+            yield f"A straight line through the points gives {self.sign * straight_line:.4g}. The fit {allowance}."
+        if self.prefactor_tolerance is None:
+            yield "Only the exponent is judged, not the prefactor."
+        if self.ignores_seed:
+            yield "All the trials at a size are identical, so they count as one. Does the experiment use its seed?"

@@ -1,0 +1,167 @@
+"""A claim is data: what is said, under which assumptions, and how it is checked."""
+
+import inspect
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypeVar, get_args, runtime_checkable
+
+import sympy
+
+from slopecheck.theory.general.formulas.names import canonical_name
+from slopecheck.verify.core.errors import InputError, unknown_name
+from slopecheck.verify.core.results import Finding, Status
+from slopecheck.verify.core.settings import Number, as_number
+from slopecheck.verify.running.sweep import Sweep, Trials
+
+Profile = Literal["quick", "full"]
+Data = Mapping[str, Trials]  # by the sweep's name
+Choice = TypeVar("Choice")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The parameter values, profile and device of one run of a claim. `settings["alpha"]` is exact."""
+
+    parameters: Mapping[str, Number] = field(default_factory=dict)
+    profile: Profile = "quick"
+    device: str = "cpu"
+    whole: frozenset[str] = frozenset()  # parameters that were declared as Python integers
+
+    def __getitem__(self, name: str) -> Number:
+        if name not in self.parameters:
+            raise unknown_name("parameter", name, self.parameters)
+        return self.parameters[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.parameters
+
+    def by_profile(self, *, quick: Choice, full: Choice) -> Choice:
+        return quick if self.profile == "quick" else full
+
+    def substitute(self, expression: Any) -> Any:
+        """A SymPy expression with each parameter replaced, by name, with its exact value."""
+        expression = sympy.sympify(expression, strict=True)
+        values = {symbol: self.parameters.get(str(symbol)) for symbol in expression.free_symbols}
+        known = {symbol: sympy.sympify(value, strict=True) for symbol, value in values.items() if value is not None}
+        return expression.subs(known, simultaneous=True)
+
+    def evaluate(self, expression: Any) -> float:
+        """The real value of a SymPy expression in the parameters."""
+        value = self.substitute(expression)
+        if unknown := sorted(map(str, value.free_symbols)):
+            raise unknown_name("parameter", unknown[0], self.parameters)
+        number = _summed(value) if value.has(sympy.Sum, sympy.Product) else value.evalf(20)
+        if not (number.is_Number and math.isfinite(number)):
+            raise InputError(f"{expression} is {number} at these parameters, not a finite real number: change them")
+        return float(number)
+
+    def arguments_for(self, function: Callable[..., Any], skip: int) -> dict[str, Any]:
+        """The parameters, and `device`, that a function names after its first `skip` arguments, as plain numbers."""
+        try:
+            names = list(inspect.signature(function).parameters)[skip:]
+        except ValueError:  # a built-in with no signature names none
+            return {}
+        offered: dict[str, Any] = {"device": self.device}
+        for name, value in self.parameters.items():
+            offered[canonical_name(name)] = int(value) if name in self.whole and value % 1 == 0 else float(value)
+        bound = getattr(inspect.unwrap(function), "keywords", {})  # what functools.partial has fixed stays fixed
+        # `lambda` cannot name an argument, so `λ` and `lambda_` stand for it.
+        spelt = {name: "lambda" if name == "lambda_" else canonical_name(name) for name in names}
+        return {name: offered[spelt[name]] for name in names if spelt[name] in offered and name not in bound}
+
+
+def _summed(value: Any) -> Any:
+    """SymPy extrapolates a sum from its first terms, and says nothing when that goes wrong."""
+    from slopecheck.theory.general.arithmetic.evaluation import value_at
+    from slopecheck.theory.general.formulas.symbolic import to_tree
+
+    return sympy.Float(value_at(to_tree(value), {}, accuracy=1e-7))
+
+
+@runtime_checkable
+class Check(Protocol):
+    """How a claim is tested: sweeps that are fixed first, and a judgement of what they measured."""
+
+    def sweeps(self) -> Sequence[Sweep]: ...
+
+    def judge(self, data: Data, settings: Settings) -> Finding: ...
+
+    def mutants(self, settings: Settings) -> Iterator[tuple[str, "Check"]]:
+        """The check with one exponent wrong by ±10%, or one prefactor by ±25%. The same data should refute each."""
+
+
+EXPONENT_MUTATIONS = {"+10%": 1.1, "-10%": 0.9}
+PREFACTOR_MUTATIONS = {"+25%": 1.25, "-25%": 0.75}
+
+
+def _require_callable_with(function: Any, what: str, advice: str, positional: int, names: Iterable[str] = ()) -> None:
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*range(positional), **dict.fromkeys(names))
+    except TypeError as error:
+        raise InputError(f"{what} cannot be called ({error}): {advice}") from None
+    except ValueError:  # a built-in with no signature
+        return
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A statement with its check.
+
+    `check` is a `PowerLaw`, a `Study`, an `AllOf` or an `ExponentGap`, or a function from `Settings` to one when the
+    design depends on the parameters. `parameters` holds their defaults; None marks one that the claim picks unless
+    the user sets it. `assumptions` and `requirements` are SymPy relations in the parameters. Breaking an assumption
+    puts the claim out of its domain, and breaking a requirement is bad input. `expected` is the verdict on record,
+    or one for each profile.
+    """
+
+    id: str
+    check: Check | Callable[[Settings], Check]
+    statement: str = ""
+    source: str = ""
+    parameters: Mapping[str, object] = field(default_factory=dict)
+    assumptions: Sequence[Any] = ()
+    requirements: Sequence[Any] = ()
+    expected: Status | Mapping[Profile, Status] = "supported"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.id, str) or not self.id.strip():
+            raise InputError("a claim has no id: give it a short name, like 'my-theory.alpha'")
+        if not (isinstance(self.check, Check) or callable(self.check)):
+            raise InputError(f"the check of {self.id!r} is a {type(self.check).__name__}: use a PowerLaw or a Study")
+        if not isinstance(self.parameters, Mapping):
+            raise InputError(f"the parameters of {self.id!r} are not a dictionary: write them like {{'alpha': '1/2'}}")
+        object.__setattr__(self, "parameters", {str(name): value for name, value in self.parameters.items()})
+        for name in ("assumptions", "requirements"):
+            if isinstance(getattr(self, name), sympy.Basic | str | bool):
+                object.__setattr__(self, name, (getattr(self, name),))
+        for status in self.expected.values() if isinstance(self.expected, Mapping) else [self.expected]:
+            if status not in get_args(Status):
+                raise unknown_name("verdict", str(status), get_args(Status))
+
+    def settings(self, given: Mapping[str, Number], profile: Profile = "quick", device: str = "cpu") -> Settings:
+        """The defaults, overridden by those of the given values that are this claim's parameters."""
+        values = {name: given.get(name, default) for name, default in self.parameters.items()}
+        exact = {name: as_number(value, name) for name, value in values.items() if value is not None}
+        whole = frozenset(name for name, default in self.parameters.items() if isinstance(default, int))
+        return Settings(exact, profile, device, whole)
+
+    def plan(self, settings: Settings) -> Check:
+        check = self.check
+        if not isinstance(check, Check):
+            _require_callable_with(
+                check, f"the check of {self.id!r}", "make it a PowerLaw, or a function of Settings", 1
+            )
+            check = check(settings)
+        if not isinstance(check, Check):
+            raise InputError(f"the check of {self.id!r} returned {check!r:.40}: return a PowerLaw or a Study")
+        for sweep in check.sweeps():
+            given = {**settings.arguments_for(sweep.experiment, skip=2), **sweep.arguments}
+            advice = "it gets a size and a seed, and by name the claim's parameters and the sweep's arguments"
+            _require_callable_with(sweep.experiment, f"the experiment of {self.id!r}", advice, 2, given)
+        if validate := getattr(check, "validate", None):
+            validate(settings)
+        return check
+
+    def expected_in(self, profile: Profile) -> Status:
+        return self.expected.get(profile, "supported") if isinstance(self.expected, Mapping) else self.expected

@@ -1,0 +1,3 @@
+"""Errors, statuses and results: plain data."""
+
+__all__: list[str] = []

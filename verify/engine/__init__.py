@@ -1,3 +1,0 @@
-"""Claims, the three-link chain, and results."""
-
-__all__: list[str] = []

@@ -1,3 +1,0 @@
-"""Readers of what users type and save."""
-
-__all__: list[str] = []

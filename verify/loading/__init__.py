@@ -1,0 +1,3 @@
+"""Python, TOML and LaTeX files to claims."""
+
+__all__: list[str] = []

@@ -1,0 +1,198 @@
+"""The keys of a TOML claim file, and reading one with errors that name the place."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from slopecheck.verify.core.errors import InputError, unknown_name
+from slopecheck.verify.core.results import Status
+
+FORMAT = 1
+MAX_BYTES = 2**20
+MAX_ENTRIES = 200
+MAX_PARAMETERS = 50
+MAX_DOTS = 1000
+
+_OTHER_WORDS = {"function": "experiment", "lhs": "left", "rhs": "right", "limit": "as", "name": "id", "file": "data"}
+
+
+def _as_text(value: object) -> object:
+    return str(value) if isinstance(value, int | float) and not isinstance(value, bool) else value
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+def _named(value: object) -> object:
+    return {str(item): item for item in value} if isinstance(value, list) else value
+
+
+def _whole(value: object) -> object:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]  # a formula, which may be written as a bare number
+Pair = Annotated[list[Text], Field(min_length=2, max_length=2)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Count = Annotated[int, BeforeValidator(_whole)]
+Orders = Annotated[list[Positive], BeforeValidator(_as_list)]
+
+
+class Keys(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+
+class Parameter(Keys):
+    value: Text | None = None
+    range: Pair | None = None
+    integer: bool = False
+
+
+class Entry(Keys):
+    id: Text
+    statement: str = ""
+    source: str = ""
+    expected: Status = "supported"
+    assume: Annotated[list[str], BeforeValidator(_as_list), Field(max_length=20)] = []
+
+
+class Step(Entry):
+    left: Text
+    right: Text
+    relation: Literal["=", "~"] = "="
+    limit: str | None = Field(default=None, alias="as")
+    tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.0
+
+
+class Judged(Entry):
+    tolerance: Positive = 0.05
+    absolute: bool = False
+    rivals: Annotated[dict[str, Text], BeforeValidator(_named), Field(max_length=50)] = {}
+
+
+class Law(Judged):
+    x: str
+    slope: Text | None = None
+    prefactor: Text | None = None
+    log_power: Text = "0"
+    prefactor_tolerance: Positive = 0.1
+    statistic: Literal["mean", "median", "log-mean"] = "mean"
+    correction: Literal["unknown", "none", "floor"] | Orders = "unknown"
+
+
+class FromFile(Keys):
+    data: str
+    sheet: str | None = None
+    decimal: str | None = None
+    where: dict[str, Any] = {}
+    groups: str | None = None
+
+
+class DataClaim(Law, FromFile):
+    y: str
+    slope: Text
+    errors: str | None = None
+
+
+class FitClaim(Judged, FromFile):
+    law: str
+    parameter: str
+    prediction: Text
+    objective: Literal["log-huber", "log", "plain"] = "log-huber"
+    delta: Positive = 1e-3
+    fixed: dict[str, Text] = {}
+    bounds: dict[str, Annotated[list[float], Field(min_length=2, max_length=2)]] = {}
+
+
+class ExperimentClaim(Law):
+    experiment: str
+    sizes: Annotated[list[Text], Field(max_length=1000)]
+    trials: Count | list[Count] = 24
+    y: str | None = None
+    prediction: Text | None = None
+    arguments: dict[str, Any] = {}
+    exact: str | None = None
+    exact_kind: Literal["exact", "lower-bound", "upper-bound", "approximation"] = "exact"
+    exact_order: Orders | None = None
+    reach: Positive | None = None
+
+
+class ClaimFile(Keys):
+    format: int = FORMAT
+    parameters: Annotated[dict[str, Any], Field(max_length=MAX_PARAMETERS)] = {}
+    definitions: Annotated[dict[str, Text], Field(max_length=MAX_ENTRIES)] = {}
+    step: Annotated[list[dict[str, Any]], BeforeValidator(_as_list), Field(max_length=MAX_ENTRIES)] = []
+    claim: Annotated[list[dict[str, Any]], BeforeValidator(_as_list), Field(max_length=MAX_ENTRIES)] = []
+
+
+Model = TypeVar("Model", bound=Keys)
+
+
+def validated(model: type[Model], table: Mapping[str, Any]) -> Model:
+    keys = [field.alias or name for name, field in model.model_fields.items()]
+    for key in table:
+        if key not in keys:
+            if _OTHER_WORDS.get(key) in keys:
+                raise InputError(f"unknown key {key!r}: did you mean {_OTHER_WORDS[key]!r}?")
+            raise unknown_name("key", key[:80], keys)
+    try:
+        return model.model_validate(table)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = str(fault["loc"][0])
+        if fault["type"] == "missing":
+            raise InputError(f"the key {key!r} is missing: add it") from None
+        advice = fault["msg"].replace("Input should", "it should").replace(" after validation", "")
+        raise InputError(f"{key} is {table[key]!r:.60}: {advice[0].lower()}{advice[1:]}") from None
+
+
+def claim_model(table: Mapping[str, Any]) -> type[DataClaim | FitClaim | ExperimentClaim]:
+    """The kind of claim whose keys the table has most of, so that a misspelt key is held against the right list."""
+    if "experiment" in table and "data" in table:
+        raise InputError("it has both `data` and `experiment`: keep one")
+    if table.keys() & {"experiment", "function", "sizes"}:
+        return ExperimentClaim
+    return FitClaim if table.keys() & {"law", "parameter"} else DataClaim
+
+
+def _toml_advice(line: str) -> str:
+    key, _, value = line.partition("=")
+    if line.startswith("```"):
+        return "remove the Markdown fence"
+    if re.search("[“”‘’]", line):
+        return "use straight quotes"
+    if "\xa0" in line:
+        return "replace its no-break spaces with plain ones"
+    if not key.isascii() or " " in key.strip():
+        return 'put the key in quotes, as in "α" = 1'
+    if "\\" in value:
+        return "put text that holds a backslash in single quotes"
+    return 'mend it; formulas and fractions need quotes, as in "1/2"'
+
+
+def _document(text: str) -> dict[str, Any]:
+    if any(line.count(".") > MAX_DOTS for line in text.split("\n")):  # A dotted key costs the square of its parts.
+        raise InputError(f"has a line with more than {MAX_DOTS} dots: shorten it")
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise InputError("is nested too deeply: flatten it") from None
+    except ValueError as error:
+        number = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1] if number else ""
+        advice = "give each key once" if "overwrite" in str(error) or "twice" in str(error) else _toml_advice(line)
+        raise InputError(f"is not valid TOML ({error!s:.150}): {advice}") from None
+
+
+def parse_claim_file(text: str) -> ClaimFile:
+    document = _document(re.sub("\r\n?", "\n", text))
+    version = document.get("format", FORMAT)
+    if type(version) is not int or version < 1:
+        raise InputError(f"format is {version!r:.40}: write format = {FORMAT}, or leave it out")
+    if version > FORMAT:
+        raise InputError(f"has format {version}, and this version reads up to {FORMAT}: upgrade slopecheck")
+    return validated(ClaimFile, document)

@@ -1,0 +1,143 @@
+"""The steps and claims of a TOML file, as Claims."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import sympy
+
+from slopecheck.theory.general.formulas.parser import free_names
+from slopecheck.theory.general.formulas.syntax import excerpt
+from slopecheck.theory.general.steps.statement import Span, Statement, counters, parse_approach, whole_span
+from slopecheck.verify.checks.step import StepCheck, show_value
+from slopecheck.verify.claims.claim import Check, Claim
+from slopecheck.verify.core.errors import InputError
+from slopecheck.verify.core.files import decode_text, read_limited
+from slopecheck.verify.loading import claim_schema as schema
+from slopecheck.verify.loading.toml_experiments import Experiments
+from slopecheck.verify.loading.toml_scope import Scope, read_scope, within
+
+
+def toml_claims(path: Path) -> list[Claim]:
+    text = decode_text(read_limited(path, schema.MAX_BYTES, "split it, and keep data in a file of its own"), path)
+    with within(str(path)):
+        file = schema.parse_claim_file(text)
+        if not (file.step or file.claim):
+            raise InputError("has no [[step]] and no [[claim]]: add one")
+        scope = read_scope(file)
+        experiments = Experiments(scope, path.parent)
+        claims: list[Claim] = []
+        meant_to_hold: list[StepCheck] = []
+        for number, table in enumerate(file.step, 1):
+            with within(_place("step", number, table)):
+                keys = schema.validated(schema.Step, table)
+                claims.append(_step(keys, scope, None if keys.expected == "refuted" else tuple(meant_to_hold)))
+                if keys.expected != "refuted" and isinstance(check := claims[-1].check, StepCheck):
+                    meant_to_hold.append(check)
+        for number, table in enumerate(file.claim, 1):
+            with within(_place("claim", number, table)):
+                claims.append(_claim(table, scope, experiments))
+        ids = [claim.id for claim in claims]
+        if repeated := [name for name in ids if ids.count(name) > 1]:
+            raise InputError(f"two entries have the id {excerpt(repeated[0])}: give each its own")
+    return claims
+
+
+def _place(kind: str, number: int, table: Mapping[str, Any]) -> str:
+    return f"{kind} {excerpt(table['id']) if isinstance(table.get('id'), str) else number}"
+
+
+def _step(keys: schema.Step, scope: Scope, earlier: Sequence[StepCheck] | None) -> Claim:
+    if keys.relation == "~" and keys.limit is None:
+        raise InputError('"~" needs a limit: add one, like as = "D -> oo"')
+    if keys.relation == "=" and keys.limit is not None:
+        raise InputError('an identity has no limit: remove `as`, or write relation = "~"')
+    with within("as"):
+        approach = None if keys.limit is None else parse_approach(keys.limit, scope.values, scope.definitions)
+    moving = [approach.variable] if approach else []
+    try:
+        left, right = scope.tree("left", keys.left, *moving), scope.tree("right", keys.right, *moving)
+    except InputError as error:
+        if "is not a known name" not in str(error):
+            raise
+        raise InputError(f"{error} (a new variable needs a value or a range under [parameters])") from None
+    names = free_names(left) | free_names(right)
+    if approach and approach.variable not in names:
+        raise InputError(f"neither side depends on {approach.variable}: name another variable in `as`")
+    conditions = scope.conditions(keys.assume, *moving)
+    others = [side for condition in conditions for side in (condition.smaller, condition.larger)]
+    names = names.union(*map(free_names, [*others, approach.target] if approach and approach.target else others))
+    used = [name for name in scope.values if name in names and name not in moving]
+    whole = counters(left, right)
+    ranged = [scope.spans[name] for name in used if name in scope.spans]
+    spans = tuple(whole_span(span) if span.whole or span.name in whole else span for span in ranged)
+    statement = Statement(left, right, spans, approach, tuple(conditions), keys.tolerance)
+    check = StepCheck(keys.id, statement, tuple(name for name in used if name not in scope.spans), earlier)
+    return Claim(
+        keys.id, check, keys.statement or _in_words(keys, spans), keys.source, scope.values, expected=keys.expected
+    )
+
+
+def _in_words(keys: schema.Step, spans: Sequence[Span]) -> str:
+    ranges = [f"{show_value(s.low)} ≤ {s.name} ≤ {show_value(s.high)}" + " (whole)" * s.whole for s in spans]
+    over = f", for {', '.join([*ranges, *keys.assume])}" if ranges or keys.assume else ""
+    return ("An identity" if keys.limit is None else "An asymptotic equivalence") + over
+
+
+def _claim(table: Mapping[str, Any], scope: Scope, experiments: Experiments) -> Claim:
+    keys: Any = schema.validated(schema.claim_model(table), table)
+    check: Any
+    if isinstance(keys, schema.ExperimentClaim):
+        check = experiments.check(keys)
+        law = keys.prediction or f"{keys.x}^({keys.slope})"
+        statement = f"What {keys.experiment} measures follows {law}"
+    elif isinstance(keys, schema.FitClaim):
+        check = _fitted(keys, scope, experiments.folder)
+        statement = f"Fitted to {keys.data} in {keys.law}, {keys.parameter} equals {keys.prediction}"
+    else:
+        check = _recorded(keys, scope, experiments.folder)
+        statement = f"In {keys.data}, {keys.y} follows {keys.x}^({keys.slope})"
+    assumptions = []
+    for condition in scope.conditions(keys.assume):
+        with within("assume"):
+            for side in (condition.smaller, condition.larger):
+                scope.require_values(side)
+            relation = sympy.Lt if condition.strict else sympy.Le
+            assumptions.append(relation(scope.symbolic(condition.smaller), scope.symbolic(condition.larger)))
+    return Claim(keys.id, check, keys.statement or statement, keys.source, scope.values, assumptions, (), keys.expected)
+
+
+def _shared(keys: schema.DataClaim | schema.FitClaim, scope: Scope, folder: Path) -> dict[str, Any]:
+    from slopecheck.verify.tables.table import read_table
+
+    return {
+        "data": read_table(folder / keys.data, sheet=keys.sheet, decimal=keys.decimal),
+        "rivals": {name: scope.expression(f"rival {excerpt(name)}", text) for name, text in keys.rivals.items()},
+        **keys.model_dump(include={"tolerance", "absolute", "where", "groups"}),
+    }
+
+
+def _recorded(keys: schema.DataClaim, scope: Scope, folder: Path) -> Check:
+    from slopecheck.verify.checks.recorded import RecordedSlope
+
+    check = RecordedSlope(
+        slope=scope.expression("slope", keys.slope),
+        prefactor=None if keys.prefactor is None else scope.expression("prefactor", keys.prefactor),
+        log_power=scope.expression("log_power", keys.log_power),
+        **keys.model_dump(include={"x", "y", "errors", "statistic", "correction", "prefactor_tolerance"}),
+        **_shared(keys, scope, folder),
+    )
+    check.runs()  # A wrong column is named now, before any trial is run.
+    return check
+
+
+def _fitted(keys: schema.FitClaim, scope: Scope, folder: Path) -> Check:
+    from slopecheck.verify.checks.fitted_parameter import FittedParameter
+
+    return FittedParameter(
+        prediction=scope.expression("prediction", keys.prediction),
+        fixed={name: scope.expression(f"fixed {excerpt(name)}", text) for name, text in keys.fixed.items()},
+        bounds={name: (low, high) for name, (low, high) in keys.bounds.items()},
+        **keys.model_dump(include={"law", "parameter", "objective", "delta"}),
+        **_shared(keys, scope, folder),
+    )

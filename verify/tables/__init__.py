@@ -1,0 +1,3 @@
+"""A user's file to columns."""
+
+__all__: list[str] = []

@@ -1,0 +1,194 @@
+"""How often each feature occurs: from a file of counts, or by counting the words of a text."""
+
+import csv
+import json
+import re
+import unicodedata
+from collections import Counter
+from decimal import Decimal
+from pathlib import Path
+
+from slopecheck.verify.core.errors import InputError
+from slopecheck.verify.core.files import decode_text, read_limited
+from slopecheck.verify.core.text import one_line
+
+MAX_BYTES = 32 * 2**20
+MAX_FEATURES = 1_000_000
+MAX_COUNT = 10**18
+HEADINGS = ("count", "counts", "frequency", "frequencies", "freq", "occurrences", "n")
+FIX = "give one count a line, or a table with a column named count"
+
+_GROUPED = r"[1-9]\d{0,2}(?:[,'’_ ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}"
+_WHOLE = re.compile(rf"\+?({_GROUPED}|\d+)(?:[.,](?!000$)0*)?", re.ASCII)
+_DOTTED = re.compile(r"[1-9]\d{0,2}(\.\d{3}){2,}", re.ASCII)
+_SCIENTIFIC = re.compile(r"\+?\d+([.,]\d*)?e[+-]?\d{1,2}", re.ASCII | re.IGNORECASE)
+_THOUSANDS = re.compile(r"(?<![\w.,])[1-9]\d{0,2}(,\d{3})+(?![\d,])")
+# Loose, so that a mistyped count is reported and not taken for a heading.
+_NUMERIC = re.compile(r"[-+−(]?[.,]?\d[\d\s.,'’_]*([eE][-+]?\d+)?[%)]?")
+_MISSING = re.compile(r"nan|-?inf(inity)?|n/?a|null|none|#[A-Z/0]+[!?]?", re.IGNORECASE)
+
+Row = tuple[int, list[str]]  # its line number, and its cells
+
+
+def read_counts(path: Path | str) -> list[int]:
+    """The counts above zero, largest first.
+
+    The file holds one count a line, a table of labels and counts in either order, or a JSON list or object.
+    Titles, a header, comments, empty lines and a last row of totals are passed over.
+    """
+    name = one_line(str(path))
+    text = _read_text(Path(path))
+    cells = _json_cells(text, name) if re.match(r'\s*(\[\s*[\d\]\[{"-]|\{\s*["}])', text) else _table_cells(text, name)
+    return _ranked([_count(cell, f"{name}, {place}") for place, cell in cells], name, FIX)
+
+
+def count_words(path: Path | str) -> list[int]:
+    """How often each word of a text occurs, largest first.
+
+    A word is a run of letters, marks and digits, with any apostrophes inside it. Case is ignored.
+    """
+    name = one_line(str(path))
+    text = unicodedata.normalize("NFKC", _read_text(Path(path))).casefold().replace("’", "'")
+    # \w leaves out the marks with which many scripts write their vowels.
+    marks = "".join(letter for letter in set(text) if unicodedata.category(letter).startswith("M"))
+    run = rf"[\w{marks}]+"
+    words = Counter(found.group() for found in re.finditer(f"{run}(?:'{run})*", text.replace("_", " ")))
+    if words and all(word.isdigit() for word in words):
+        raise InputError(f"{name} holds numbers and no words: leave out --text to read them as counts")
+    return _ranked(list(words.values()), name, "give a text with words in it")
+
+
+def _ranked(counts: list[int], name: str, fix: str) -> list[int]:
+    ranked = sorted(filter(None, counts), reverse=True)
+    if not ranked:
+        raise InputError(f"{name} holds nothing to count: {fix}")
+    if len(ranked) > MAX_FEATURES:
+        raise InputError(f"{name} has {len(ranked):,} features: keep at most {MAX_FEATURES:,}")
+    return ranked
+
+
+def _read_text(path: Path) -> str:
+    return decode_text(read_limited(path, MAX_BYTES, "give its counts, or a part of it"), path).removesuffix("\x1a")
+
+
+def _count(cell: str, place: str) -> int:
+    cell = unicodedata.normalize("NFKC", cell)
+    if whole := _WHOLE.fullmatch(cell):
+        value = Decimal(re.sub(r"\D", "", whole[1]))
+    elif _DOTTED.fullmatch(cell):
+        value = Decimal(cell.replace(".", ""))
+    else:
+        value = Decimal(cell.replace(",", ".") if _SCIENTIFIC.fullmatch(cell) else "NaN")
+    if value != value.to_integral_value():
+        found = f"has '{one_line(cell, 40)}' for a count" if cell else "has no count"
+        raise InputError(f"{place} {found}: write a whole number of at least 0, like 1234")
+    if value > MAX_COUNT:
+        raise InputError(f"{place} has a count above {MAX_COUNT:.0e}: scale the counts down")
+    return int(value)
+
+
+def _json_cells(text: str, name: str) -> list[tuple[str, str]]:
+    try:
+        items = json.loads(text, parse_float=str, parse_int=str)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f'{name} is not valid JSON ({error}): write it like [5, 2] or {{"the": 5}}') from error
+    values = items.values() if isinstance(items, dict) else items
+    # Counter.most_common gives pairs of a label and a count.
+    counts = [value[1] if isinstance(value, list) and len(value) == 2 else value for value in values]
+    return [(f"item {number}", str(count)) for number, count in enumerate(counts, start=1)]
+
+
+def _table_cells(text: str, name: str) -> list[tuple[str, str]]:
+    rows = _rows(text, name)
+    start = next((k for k, (_, cells) in enumerate(rows) if _is_data(cells)), len(rows))
+    named = [k for k, (_, cells) in enumerate(rows[: start + 8]) if _is_header(cells)]
+    start = named[0] + 1 if named else start
+    header, rows = rows[named[0]][1] if named else [], rows[start:]
+    if len(rows) == 1 and all(map(_NUMERIC.fullmatch, rows[0][1])) and not header:
+        return [(f"line {rows[0][0]}", cell) for cell in rows[0][1]]
+    if not rows:
+        raise InputError(f"{name} holds no counts: {FIX}, or use --text to count its words")
+    column = _count_column(header, [cells for _, cells in rows], name)
+    found = [(f"line {number}", cells[column] if column < len(cells) else "") for number, cells in rows]
+    if any(cell.casefold().rstrip(":") in ("total", "sum", "grand total") for cell in rows[-1][1]):
+        *others, last = (_count(cell, f"{name}, {place}") for place, cell in found)
+        return found[:-1] if last == sum(others) else found
+    return found
+
+
+def _is_data(cells: list[str]) -> bool:
+    return any(_NUMERIC.fullmatch(cell) or _MISSING.fullmatch(cell) for cell in cells)
+
+
+def _is_header(cells: list[str]) -> bool:
+    return any(cell.casefold() in HEADINGS for cell in cells) and not any(map(_NUMERIC.fullmatch, cells))
+
+
+def _rows(text: str, name: str) -> list[Row]:
+    lines = [(k, line) for k, line in enumerate(re.split(r"\r\n?|\n", text), start=1) if line.strip()]
+    if len(lines) > 2 * MAX_FEATURES:
+        raise InputError(f"{name} has {len(lines):,} lines: keep at most {MAX_FEATURES:,} features")
+    # Neither a hashtag with its count nor a spreadsheet's error is a comment.
+    skipped = re.compile(r"\s*(```|#(?!\S*[\s,;|]+\d+\s*$|N/A|[A-Z/0]+[!?]))")
+    lines = [(k, line) for k, line in lines if not skipped.match(line)]
+    delimiter = _delimiter([line for _, line in lines], name)
+    rows = [(number, _cells(line, delimiter, f"{name}, line {number}")) for number, line in lines]
+    rows = [(number, cells) for number, cells in rows if any(cell.strip("-:=") for cell in cells)]
+    if delimiter is None and len(rows) > 1 and len({len(cells) for _, cells in rows}) > 1:
+        # Labels with spaces in them leave the count at one end of the line.
+        return [(number, [cells[0], cells[-1]] if len(cells) > 2 else cells) for number, cells in rows]
+    return rows
+
+
+def _delimiter(lines: list[str], name: str) -> str | None:
+    """The mark that most lines have, or None for spaces."""
+    for mark in "\t;|,":
+        marked = [line for line in lines if mark in line]
+        if mark == "," and not any("," in _THOUSANDS.sub("", line) for line in marked):
+            if marked == lines and lines and all(_THOUSANDS.fullmatch(line.strip()) for line in lines):
+                raise InputError(f"the commas of {name} may part columns or thousands: add a header with count in it")
+        elif 2 * len(marked) > len(lines):
+            return mark
+    return None
+
+
+def _cells(line: str, delimiter: str | None, place: str) -> list[str]:
+    if delimiter is None:
+        return [cell.strip('"').strip() for cell in re.findall(r'"[\d ]+"|[^ \t]+', line)]
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:  # a quotation mark is a token too
+        cells = line.split(delimiter)
+    if len(line) > 10_000 and len(cells) < 100:
+        raise InputError(f"{place} is too long for a label and a count: {FIX}, or use --text to count its words")
+    return [cell.strip() for cell in cells]
+
+
+def _count_column(header: list[str], rows: list[list[str]], name: str) -> int:
+    headings = [cell.casefold() for cell in header]
+    if heading := next((each for each in HEADINGS if each in headings), None):
+        if headings.count(heading) > 1:
+            raise InputError(f"{name} has two columns named {heading}: rename one")
+        column = headings.index(heading)
+        if any(any(cells[len(header) :]) for cells in rows) and column == len(header) - 1:
+            if len({len(cells) for cells in rows}) > 1:
+                raise InputError(f"{name} has rows longer than its header: quote the cells that hold a separator")
+            return len(rows[0]) - 1  # R leaves its column of row names out of the header
+        return column
+    numeric = Counter(k for cells in rows for k, cell in enumerate(cells) if _NUMERIC.fullmatch(cell))
+    columns = [k for k, count in numeric.items() if 2 * count > len(rows)]
+    if len(columns) > 1:
+        columns = [k for k in columns if not _numbers_the_rows([cells[k : k + 1] for cells in rows])]
+    if not columns:
+        raise InputError(f"{name} has no column of counts: {FIX}, or use --text to count its words")
+    if len(columns) > 1:
+        raise InputError(f"{name} has several columns of numbers: add a header that names one of them count")
+    narrowest = min(map(len, rows))
+    for cells in rows:
+        if len(cells) > narrowest and re.fullmatch(r"\d{3}", "".join(cells[columns[0] + 1 : columns[0] + 2])):
+            raise InputError(f"{name} has '{one_line(' '.join(cells), 40)}': write each count with no separator in it")
+    return columns[0]
+
+
+def _numbers_the_rows(column: list[list[str]]) -> bool:
+    return any(column == [[str(k)] for k in range(first, first + len(column))] for first in (0, 1))

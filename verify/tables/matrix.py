@@ -1,0 +1,102 @@
+"""A small matrix of exact numbers, from a JSON list of rows or from delimited text."""
+
+import csv
+import json
+import re
+from fractions import Fraction
+from pathlib import Path
+
+from slopecheck.verify.core.errors import InputError
+from slopecheck.verify.core.files import decode_text, read_limited
+from slopecheck.verify.core.settings import parse_number
+
+MAX_BYTES = 4 * 2**20
+# A spreadsheet's error value, such as #N/A or #DIV/0!, starts a row of data and not a comment.
+_COMMENT = re.compile(r"^[ \t]*(#(?!N/A|[A-Z/0]+[!?])|//|```)[^\r\n]*", re.MULTILINE)
+
+Line = tuple[str, list[str]]  # where it is, and its cells
+
+
+def read_matrix(path: Path) -> list[list[Fraction]]:
+    """Read rows of equal length. Titles, a header, row labels, comments and empty lines are passed over."""
+    text = _COMMENT.sub("", decode_text(read_limited(path, MAX_BYTES, "exact work needs a smaller matrix"), path))
+    lines = _json_lines(text, path) if text.lstrip().startswith(("[", "{")) else _table_lines(text, path)
+    if not lines or not lines[0][1]:
+        raise InputError(f"{path} holds no row of numbers: give one row a line, with one column a coordinate")
+    width = len(lines[0][1])
+    for place, cells in lines:
+        if len(cells) != width:
+            raise InputError(f"{place} has {len(cells)} entries, but the first row has {width}: write zeros out")
+    return [[_entry(cell, place) for cell in cells] for place, cells in lines]
+
+
+def _entry(cell: str, place: str) -> Fraction:
+    value = parse_number(cell, f"an entry of {place}")
+    if not isinstance(value, Fraction):
+        raise InputError(f"an entry of {place} is infinite: give finite numbers")
+    return value
+
+
+def _json_lines(text: str, path: Path) -> list[Line]:
+    try:
+        rows = json.loads(text, parse_float=str, parse_int=str)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({error}): write it like [[1, 0], [0, 1]]") from error
+    if isinstance(rows, dict) and len(rows) == 1:
+        (rows,) = rows.values()
+    if not isinstance(rows, list) or not all(isinstance(row, list) for row in rows):
+        raise InputError(f"{path} is not a list of rows: write it like [[1, 0], [0, 1]]")
+    return [(f"{path}, row {number}", [str(cell) for cell in row]) for number, row in enumerate(rows, start=1)]
+
+
+def _looks_numeric(cell: str) -> bool:
+    """Loosely, so that a mistyped number is reported and not taken for a heading."""
+    return bool(re.match(r"[-+−(]?[.,]?\d|[-+]?(inf|nan)$", cell, re.IGNORECASE))
+
+
+def _table_lines(text: str, path: Path) -> list[Line]:
+    numbered = [(number, line) for number, line in enumerate(text.splitlines(), start=1) if line.strip()]
+    last = numbered[-1][1].strip(" ") if numbered else ""
+    delimiter = next((mark for mark in "\t;|," if mark in last), None)
+    lines = [(f"{path}, line {number}", _cells(line, delimiter, path)) for number, line in numbered]
+    lines = [(place, cells) for place, cells in lines if any(cells)]
+    start = next((k for k, (_, cells) in enumerate(lines) if _is_data(cells)), len(lines))
+    header, lines = lines[start - 1][1] if start else [], lines[start:]
+    width = max((len(cells) for _, cells in lines), default=0)
+    used = [k for k in range(width) if any(cell for _, cells in lines for cell in cells[k : k + 1])]
+    if not used:
+        return []
+    first = used[0] + _has_row_labels(header, [cells[used[0] :] for _, cells in lines], used[0])
+    lines = [(place, cells[first : used[-1] + 1]) for place, cells in lines]
+    numbers = [int(found[1]) for name in header if (found := re.fullmatch(r"\D*(\d{1,9})", name))]
+    if len(numbers) == len(lines[0][1]) and numbers != list(range(numbers[0], numbers[0] + len(numbers))):
+        raise InputError(f"the columns of {path} are not numbered in order: give every coordinate, from the first")
+    if not header and len(lines[0][1]) > 2 and lines[0][1] == [str(k) for k in range(len(lines[0][1]))]:
+        raise InputError(f"{lines[0][0]} may be column numbers or data: delete it, or put a header of names above it")
+    return lines
+
+
+def _cells(line: str, delimiter: str | None, path: Path) -> list[str]:
+    if delimiter is None:
+        return [cell.strip('"') for cell in line.split()]
+    try:
+        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+    except csv.Error as error:
+        raise InputError(f"{path} is not a readable table ({error}): save the matrix as CSV or JSON") from error
+    # A comma inside a cell is a decimal mark, unless it may group thousands, as in 1,234.
+    return [cell if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) else cell.replace(",", ".") for cell in cells]
+
+
+def _is_data(cells: list[str]) -> bool:
+    """A header with an empty corner and the column numbers, as pandas writes it, is not."""
+    if len(cells) > 1 and cells == ["", *map(str, range(len(cells) - 1))]:
+        return False
+    filled = [cell for cell in cells if cell]
+    return 2 * sum(map(_looks_numeric, filled)) >= len(filled)
+
+
+def _has_row_labels(header: list[str], rows: list[list[str]], offset: int) -> bool:
+    if not any(_looks_numeric(cell) for cells in rows for cell in cells[:1]):
+        return True
+    corner = header[offset].casefold() if len(header) > offset + 1 and any(header[offset + 1 :]) else None
+    return corner in ("", "unnamed: 0", "index", "row", "id", "sample", "feature")
