@@ -27,7 +27,7 @@ SMALLEST_LOG_AMPLITUDE = -300.0  # relative to a block's largest; squares must n
 
 
 @dataclass(frozen=True)
-class Span:
+class SampleSpan:
     """A sample's rank, and its Bayes loss split into unseen coordinates and seen ones that cannot be told apart."""
 
     seen_count: int
@@ -56,7 +56,7 @@ def peel(rows: Integers, columns: Integers, width: int) -> tuple[NDArray[np.bool
     return determined, remaining
 
 
-def analyse_span(sample: Sample, device: str = "cpu") -> Span:
+def analyse_span(sample: Sample, device: str = "cpu") -> SampleSpan:
     """The exact rank and Bayes loss of one sample."""
     determined, core = peel(sample.rows, sample.columns, sample.seen_count)
     rank, excess = int(np.count_nonzero(determined)), 0.0
@@ -65,10 +65,10 @@ def analyse_span(sample: Sample, device: str = "cpu") -> Span:
             signs, sample.log_amplitude[columns], sample.variance[columns], require_device(device)
         )
         rank, excess = rank + block_rank, excess + block_excess
-    return Span(sample.seen_count, rank, sample.unseen_variance, excess)
+    return SampleSpan(sample.seen_count, rank, sample.unseen_variance, excess)
 
 
-def draw_span(model: SparseModel, size: int, rng: np.random.Generator, device: str = "cpu") -> Span:
+def draw_span(model: SparseModel, size: int, rng: np.random.Generator, device: str = "cpu") -> SampleSpan:
     """The span of a fresh sample, at a cost that follows the coordinates seen and not `size`."""
     return analyse_span(draw_spanning_sample(Layout(model, size), size, rng), device)
 

@@ -16,7 +16,7 @@ from slopecheck.numerics.general.resources import require_device, require_memory
 from slopecheck.numerics.general.wishart import draw_inverse_trace
 from slopecheck.numerics.sparse.model import Floats
 from slopecheck.numerics.sparse.sampler import Sample
-from slopecheck.numerics.sparse.span import Span, analyse_span
+from slopecheck.numerics.sparse.span import SampleSpan, analyse_span
 
 
 def draw_student_loss(sample: Sample, width: float, rng: np.random.Generator, device: str = "cpu") -> float:
@@ -30,7 +30,7 @@ def draw_student_loss(sample: Sample, width: float, rng: np.random.Generator, de
     return least_squares_loss(sample, factor, torch.as_tensor(embedding, device=factor.device))
 
 
-def draw_interpolating_loss(span: Span, width: float, rng: np.random.Generator) -> float:
+def draw_interpolating_loss(span: SampleSpan, width: float, rng: np.random.Generator) -> float:
     """With N at least the rank, the student matches the teacher on the samples' span.
 
     There u is a Gaussian G/√N of `rank` columns, and the teacher's average of ‖θ‖²/N is tr (GᵀG)⁻¹.

@@ -60,7 +60,7 @@ class Entry(Keys):
     assume: Annotated[list[str], BeforeValidator(_as_list), Field(max_length=20)] = []
 
 
-class Step(Entry):
+class StepEntry(Entry):
     left: Text
     right: Text
     relation: Literal["=", "~"] = "="

@@ -30,7 +30,7 @@ def toml_claims(path: Path) -> list[Claim]:
         meant_to_hold: list[StepCheck] = []
         for number, table in enumerate(file.step, 1):
             with within(_place("step", number, table)):
-                keys = schema.validated(schema.Step, table)
+                keys = schema.validated(schema.StepEntry, table)
                 claims.append(_step(keys, scope, None if keys.expected == "refuted" else tuple(meant_to_hold)))
                 if keys.expected != "refuted" and isinstance(check := claims[-1].check, StepCheck):
                     meant_to_hold.append(check)
@@ -47,7 +47,7 @@ def _place(kind: str, number: int, table: Mapping[str, Any]) -> str:
     return f"{kind} {excerpt(table['id']) if isinstance(table.get('id'), str) else number}"
 
 
-def _step(keys: schema.Step, scope: Scope, earlier: Sequence[StepCheck] | None) -> Claim:
+def _step(keys: schema.StepEntry, scope: Scope, earlier: Sequence[StepCheck] | None) -> Claim:
     if keys.relation == "~" and keys.limit is None:
         raise InputError('"~" needs a limit: add one, like as = "D -> oo"')
     if keys.relation == "=" and keys.limit is not None:
@@ -78,7 +78,7 @@ def _step(keys: schema.Step, scope: Scope, earlier: Sequence[StepCheck] | None) 
     )
 
 
-def _in_words(keys: schema.Step, spans: Sequence[Span]) -> str:
+def _in_words(keys: schema.StepEntry, spans: Sequence[Span]) -> str:
     ranges = [f"{show_value(s.low)} ≤ {s.name} ≤ {show_value(s.high)}" + " (whole)" * s.whole for s in spans]
     over = f", for {', '.join([*ranges, *keys.assume])}" if ranges or keys.assume else ""
     return ("An identity" if keys.limit is None else "An asymptotic equivalence") + over

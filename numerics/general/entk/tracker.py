@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class _Step:
+class _MicroBatches:
     """The micro-batches of one measured step, so far."""
 
     number: int
@@ -84,7 +84,7 @@ class Tracker:
         self.step = start
         self.rows: list[Row] = []
         self._observed, self._weight, self._skipped = 0, 1.0, False
-        self._open: _Step | None = None
+        self._open: _MicroBatches | None = None
         self._waiting: list[StepGradient] = []
         self.marker = OutputMarker(f"slopecheck output of {id(model)}")
         # TorchScript takes no hooks, so its outputs have to be passed to `observe`.
@@ -151,7 +151,7 @@ class Tracker:
             at = linearise(self._model, forward, loss, mask)
             targets = at.targets if self._normalise else 0  # no row shows them otherwise, and counting takes time
             piece = measure_piece(at, self._probes, self._signs, targets)
-        step = self._open = self._open or _Step(self.step)
+        step = self._open = self._open or _MicroBatches(self.step)
         step.pieces.append(piece)
 
         def receive(name: str, gradient: Tensor) -> None:
@@ -177,7 +177,7 @@ class Tracker:
         if self._log:
             self._log(dict(row))
 
-    def _row(self, step: _Step) -> Row:
+    def _row(self, step: _MicroBatches) -> Row:
         pieces = step.pieces
         delta_loss = squared_norm(step.total) if len(pieces) > 1 else step.own_products
         result = joined(pieces, delta_loss, self._probes, self._weight)
