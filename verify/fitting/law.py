@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-from slopecheck.theory.general.formulas.names import FUNCTIONS, canonical_name, function_name
+from slopecheck.theory.general.formulas.functions import FUNCTIONS
+from slopecheck.theory.general.formulas.names import canonical_name, function_name
 from slopecheck.theory.general.formulas.parser import parse_tree, typed_names
 from slopecheck.theory.general.formulas.syntax import Node, excerpt
 from slopecheck.verify.core.errors import InputError, unknown_name

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from slopecheck.theory import TheoryError
 from slopecheck.theory.general.arithmetic.evaluation import value_at
-from slopecheck.theory.general.formulas.names import FUNCTIONS
+from slopecheck.theory.general.formulas.functions import FUNCTIONS
 from slopecheck.theory.general.formulas.parser import defined_tree, parse_formula, parse_tree, typed_names
 from slopecheck.theory.general.formulas.symbolic import to_tree
 from slopecheck.theory.general.formulas.typeset import latex_of
@@ -112,7 +112,7 @@ def formulas(leaves, functions):
     def grown(parts):
         calls = [
             st.lists(parts, min_size=least, max_size=min(most, 3)).map(lambda args, f=f: f"{f}({', '.join(args)})")
-            for f, (least, most) in functions.items()
+            for f, (least, most) in ((f, row.arity) for f, row in functions.items())
         ]
         operators = st.sampled_from(["{}+{}", "{}-{}", "{}*{}", "{}/{}", "({})*({})", "-({})/({})", "({})**({})"])
         combined = st.builds(str.format, operators, parts, parts)
@@ -154,7 +154,7 @@ def test_precedence_is_pythons(text):
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_sympy_and_the_evaluator_mean_the_same_function(name):
-    for count in {FUNCTIONS[name][0], min(FUNCTIONS[name][1], 2)}:
+    for count in {FUNCTIONS[name].arity[0], min(FUNCTIONS[name].arity[1], 2)}:
         text = f"{name}({', '.join(['x', 'x/3'][:count])})"
         at = Fraction(17, 10) if name in {"acosh", "zeta"} else Fraction(7, 10)
         expected = float(parse_formula(text).subs(x, at))

@@ -12,12 +12,12 @@ from slopecheck.theory.general.arithmetic.arrays import on_arrays
 from slopecheck.theory.general.arithmetic.evaluation import evaluators, value_at
 from slopecheck.theory.general.arithmetic.intervals import Wide
 from slopecheck.theory.general.arithmetic.outcomes import Budget, Imprecise, Undefined
-from slopecheck.theory.general.formulas.names import FUNCTIONS
+from slopecheck.theory.general.formulas.functions import FUNCTIONS
 from slopecheck.theory.general.formulas.parser import parse_tree
 from slopecheck.theory.sparse import exact
 
 FORMULAS = [
-    *(f"{name}({', '.join('xy'[: min(most, 2)])})" for name, (_, most) in FUNCTIONS.items()),
+    *(f"{name}({', '.join('xy'[: min(row.arity[1], 2)])})" for name, row in FUNCTIONS.items()),
     *("zeta(x)", "log(x)", "x + y", "x - y", "x / y", "x^y", "x^3", "1 - (1 - x)^y", "(x + y) - x", "1/(1 + exp(x))"),
 ]
 floats = st.floats(-8, 8, allow_subnormal=False) | st.builds(

@@ -6,7 +6,7 @@ import sympy
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from slopecheck.theory.general.formulas.names import FUNCTIONS
+from slopecheck.theory.general.formulas.functions import FUNCTIONS
 from slopecheck.theory.general.formulas.parser import parse_formula
 from slopecheck.verify.core.errors import BAD_INPUT
 from slopecheck.verify.fitting.law import read_law
@@ -38,7 +38,7 @@ def agrees_with_sympy(formula):
 
 @pytest.mark.parametrize(
     ("name", "count"),
-    [(name, count) for name, counts in FUNCTIONS.items() for count in range(counts[0], min(counts[1], 3) + 1)],
+    [(name, count) for name, row in FUNCTIONS.items() for count in range(row.arity[0], min(row.arity[1], 3) + 1)],
 )
 def test_every_function_that_the_parser_knows(name, count):
     first = "1 + a*x" if name in ("acosh", "zeta") else "a*x"

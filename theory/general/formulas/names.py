@@ -1,22 +1,10 @@
-"""The names that a formula may use: its functions, its constants, and the spellings of its variables."""
+"""The names that a formula may use: its operators, its constants, and the spellings of its variables."""
 
 import difflib
 import unicodedata
 from collections.abc import Iterable
 
-# The least and the greatest number of arguments.
-FUNCTIONS: dict[str, tuple[int, int]] = {
-    **dict.fromkeys(("exp", "sqrt", "abs", "sign", "floor", "ceil", "log2", "log10", "log1p", "expm1"), (1, 1)),
-    **dict.fromkeys(("sin", "cos", "tan", "cot", "asin", "acos", "atan"), (1, 1)),
-    **dict.fromkeys(("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"), (1, 1)),
-    **dict.fromkeys(("gamma", "loggamma", "digamma", "factorial", "erf", "erfc", "lambertw", "harmonic"), (1, 1)),
-    "log": (1, 2),
-    "zeta": (1, 2),
-    "beta": (2, 2),
-    "binomial": (2, 2),
-    "min": (2, 8),
-    "max": (2, 8),
-}
+from slopecheck.theory.general.formulas.functions import FUNCTIONS
 
 # Operations that bind a variable of their own, and how each is written.
 OPERATORS = {
@@ -27,17 +15,8 @@ OPERATORS = {
     "argmin": "argmin(1/N + 1/D, N, D, N*D = C)",
 }
 
-_SYNONYMS = {
-    "ln": "log",
-    "arcsin": "asin",
-    "arccos": "acos",
-    "arctan": "atan",
-    "ceiling": "ceil",
-    "lgamma": "loggamma",
-    "psi": "digamma",
-    "prod": "product",
-    "int": "integral",
-    "integrate": "integral",
+_SYNONYMS = {"prod": "product", "int": "integral", "integrate": "integral"} | {
+    synonym: name for name, function in FUNCTIONS.items() for synonym in function.synonyms
 }
 
 CONSTANTS = {"pi": "pi", "oo": "oo", "inf": "oo", "infinity": "oo", "EulerGamma": "EulerGamma", "e": "e"}

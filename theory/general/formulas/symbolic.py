@@ -3,15 +3,15 @@
 SymPy works out 9^9^9 or factorial(10^9) exactly as soon as it is written, so each operation is sized up first.
 """
 
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from fractions import Fraction
 
 import sympy
 from sympy.core.function import AppliedUndef
 
 from slopecheck.theory.general.errors import TheoryError
-from slopecheck.theory.general.formulas.names import FUNCTIONS, function_name
+from slopecheck.theory.general.formulas.functions import OPERATIONS
+from slopecheck.theory.general.formulas.names import function_name
 from slopecheck.theory.general.formulas.syntax import Node
 
 MAX_BITS = 4000
@@ -19,23 +19,9 @@ MAX_ARGUMENT = 300
 _LARGEST = sympy.Float("1e1000")
 
 _CONSTANTS = {"pi": sympy.pi, "oo": sympy.oo, "EulerGamma": sympy.EulerGamma, "e": sympy.E}
-_COMBINATORIAL = {"gamma", "loggamma", "digamma", "factorial", "harmonic", "zeta", "beta", "binomial"}
+_COMBINATORIAL = {"gamma", "loggamma", "digamma", "factorial", "harmonic", "zeta", "beta", "binomial", "polygamma"}
+_OF_AN_ORDER = {"uppergamma", "lowergamma", "expint", "polylog", "besselj", "bessely", "besseli", "besselk"}
 _BINDERS = {"sum": sympy.Sum, "product": sympy.Product, "integral": sympy.Integral}
-_SPECIAL: dict[str, Callable[..., sympy.Expr]] = {
-    "+": sympy.Add,
-    "*": sympy.Mul,
-    "negative": lambda x: -x,
-    "reciprocal": lambda x: 1 / x,
-    "abs": sympy.Abs,
-    "ceil": sympy.ceiling,
-    "lambertw": sympy.LambertW,
-    "log2": lambda x: sympy.log(x, 2),
-    "log10": lambda x: sympy.log(x, 10),
-    "log1p": lambda x: sympy.log(1 + x),
-    "expm1": lambda x: sympy.exp(x) - 1,
-    "min": sympy.Min,
-    "max": sympy.Max,
-}
 
 
 def to_sympy(node: Node, values: Mapping[str, sympy.Expr]) -> sympy.Expr:
@@ -79,7 +65,9 @@ def to_tree(expression: sympy.Expr) -> Node:
         return tree
     if kind == "polygamma" and expression.args[0] == 0:
         return Node("digamma", (to_tree(expression.args[1]),))
-    least, most = FUNCTIONS.get(kind, (2, math.inf if kind in "+*^" else 0))
+    if kind == "heaviside" and expression.args[1] == sympy.S.Half:
+        return Node(kind, (to_tree(expression.args[0]),))
+    least, most = OPERATIONS[kind].arity if kind in OPERATIONS else (1, 0)
     if isinstance(expression, AppliedUndef) or not least <= len(expression.args) <= most:
         raise TheoryError(f"{expression!s:.80} cannot be evaluated here: write a Python function instead")
     return Node(kind, tuple(map(to_tree, expression.args)))
@@ -99,13 +87,12 @@ def _bound(node: Node, values: Mapping[str, sympy.Expr]) -> sympy.Expr:
 def _apply(kind: str, args: list[sympy.Expr]) -> sympy.Expr:
     if kind not in {"+", "*", "negative"} and any(arg.has(*_BINDERS.values()) for arg in args):
         with sympy.evaluate(False):  # To simplify, SymPy would evaluate the sum or the integral.
-            return sympy.Pow(*args) if kind == "^" else (_SPECIAL.get(kind) or getattr(sympy, kind))(*args)
+            return OPERATIONS[kind].symbolic(*args)
     if kind == "^":
         return _power(*args)
     if kind == "sqrt":
         return _power(args[0], sympy.S.Half)
-    # Both tables of names are closed: the reader lets through only the functions that it lists.
-    return (_SPECIAL.get(kind) or getattr(sympy, kind))(*args)
+    return OPERATIONS[kind].symbolic(*args)
 
 
 def _power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
@@ -124,7 +111,8 @@ def _power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
 
 
 def _check_arguments(kind: str, args: list[sympy.Expr]) -> None:
-    if kind in _COMBINATORIAL and any(arg.is_number and arg.is_finite and _exceeds(arg) for arg in args):
+    counted = args if kind in _COMBINATORIAL else args[:1] if kind in _OF_AN_ORDER else []
+    if any(arg.is_number and arg.is_finite and _exceeds(arg) for arg in counted):
         raise TheoryError(f"{kind} of a number above {MAX_ARGUMENT} is too large to work out: use a smaller one")
     if kind in {"exp", "expm1", "sinh", "cosh", "tanh"}:
         for term in sympy.Add.make_args(args[0]):

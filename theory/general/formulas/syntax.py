@@ -7,7 +7,8 @@ from fractions import Fraction
 from typing import NoReturn
 
 from slopecheck.theory.general.errors import TheoryError
-from slopecheck.theory.general.formulas.names import FUNCTIONS, OPERATORS, function_name, suggestion
+from slopecheck.theory.general.formulas.functions import FUNCTIONS
+from slopecheck.theory.general.formulas.names import OPERATORS, function_name, suggestion
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 24
@@ -186,8 +187,8 @@ class _Reader:
         if name in OPERATORS:
             if not _well_formed(name, args):
                 self.fail(token, f"{name} has the wrong arguments: write it like {OPERATORS[name]}")
-        elif not FUNCTIONS[name][0] <= len(args) <= FUNCTIONS[name][1]:
-            count = " to ".join(map(str, sorted(set(FUNCTIONS[name]))))
+        elif not FUNCTIONS[name].arity[0] <= len(args) <= FUNCTIONS[name].arity[1]:
+            count = " to ".join(map(str, sorted(set(FUNCTIONS[name].arity))))
             advice = f"give it {count}; if {token.text} is a variable, put * before the bracket"
             self.fail(token, f"{name} has the wrong number of arguments: {advice}")
         return Node(name, tuple(args))

@@ -6,18 +6,10 @@ from fractions import Fraction
 
 import sympy
 
+from slopecheck.theory.general.formulas.functions import FUNCTIONS
 from slopecheck.theory.general.formulas.syntax import MAX_DIGITS, Node
 
 _CONSTANTS = {"pi": r"\pi", "oo": r"\infty", "EulerGamma": r"\gamma", "e": "e"}
-_SYMBOLS = {"gamma": r"\Gamma", "zeta": r"\zeta", "beta": "B", "digamma": r"\psi", "lambertw": "W"}
-_FORMS = {
-    "sqrt": r"\sqrt{%s}",
-    "abs": r"\left|%s\right|",
-    "floor": r"\left\lfloor %s\right\rfloor",
-    "ceil": r"\left\lceil %s\right\rceil",
-    "binomial": r"\binom{%s}{%s}",
-    "=": "%s = %s",
-}
 _LOOSE = {"+", "negative", "sum", "product", "integral", "minimum", "argmin"}
 
 
@@ -29,8 +21,8 @@ def latex_of(node: Node) -> str:
     """
     if not node.args:
         return _leaf(node)
-    if node.kind in _FORMS:
-        return _FORMS[node.kind] % tuple(map(latex_of, node.args))
+    if node.kind == "=":
+        return " = ".join(map(latex_of, node.args))
     if node.kind == "+":
         return " + ".join(_within(term, {"+"}) for term in node.args).replace("+ -", "- ")
     if node.kind == "negative":
@@ -43,7 +35,8 @@ def latex_of(node: Node) -> str:
         return f"{base}^{{{latex_of(node.args[1])}}}" if node.kind == "^" else f"{base}!"
     if node.kind in _LOOSE:
         return _operator(node)
-    return _SYMBOLS.get(node.kind, rf"\operatorname{{{node.kind}}}") + _bracketed(", ".join(map(latex_of, node.args)))
+    form, args = FUNCTIONS[node.kind].latex or rf"\operatorname{{{node.kind}}}", tuple(map(latex_of, node.args))
+    return form % args if "%s" in form else form + _bracketed(", ".join(args))
 
 
 def _leaf(node: Node) -> str:
