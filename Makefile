@@ -1,14 +1,18 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+LOWEST := build/lowest
 
-.PHONY: report test lint
+.PHONY: report test test-lowest lint
 
 report: $(VENV)/.product
 	$(BIN)/slopecheck verify $(ARGS)
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n 2 $(ARGS)
+
+test-lowest: $(LOWEST)/.dev
+	$(LOWEST)/bin/pytest -n 2 $(ARGS)
 
 lint: $(VENV)/.dev build/ns/slopecheck
 	$(BIN)/ruff check .
@@ -26,6 +30,15 @@ $(VENV)/.product: pyproject.toml requirements.lock | $(BIN)/pip
 $(VENV)/.dev: pyproject.toml requirements.lock | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable ".[dev]"
 	touch $@ $(VENV)/.product
+
+# The product's dependencies at their floors. The second install adds the newest test tools, and leaves those alone.
+$(LOWEST)/.dev: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[dask,lightning,transformers]"
+	$(LOWEST)/bin/uv pip freeze --quiet --python $(LOWEST) --exclude-editable --exclude setuptools > $(LOWEST)/floors.txt
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/floors.txt --editable ".[dev]"
+	touch $@
 
 # mypy and import-linter must see the three folders in the shape they are installed in.
 build/ns/slopecheck:
