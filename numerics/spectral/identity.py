@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from slopecheck.numerics import entk, lnp
 from slopecheck.numerics.general.resources import require_device
-from slopecheck.numerics.spectral.networks import Llama, ViT, token_loss
+from slopecheck.numerics.spectral.networks import Llama, ViT, seeded, token_loss
 
 Architecture = Literal["MLP", "Llama", "ViT"]
 
@@ -41,8 +41,7 @@ def rate_of_decrease(network: nn.Module, inputs: Tensor, targets: Tensor) -> flo
 
 def decomposition(width: int, seed: int, *, architecture: Architecture, device: str = "cpu") -> dict[str, float]:
     """A random network on a random batch, in float64."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         network, inputs, targets = _problem(architecture, width)
     place = require_device(device)
     network, inputs, targets = network.to(place, torch.float64), inputs.to(place), targets.to(place)

@@ -5,6 +5,8 @@ Matrices start at N(0, 1/fan_in). Maximal-update parametrisation needs two more 
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +16,14 @@ from slopecheck.numerics.general.errors import ExperimentError
 
 ROTARY_BASE = 10_000.0
 NORM_EPSILON = 1e-6
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """torch's global generator, which initialises layers, starts from the seed and is put back after."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
 
 
 def token_loss(logits: Tensor, targets: Tensor) -> Tensor:

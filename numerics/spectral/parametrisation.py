@@ -2,13 +2,15 @@
 
 import math
 from collections import defaultdict
+from functools import partial
 
 import torch
 from torch import nn
 
-from slopecheck.numerics.spectral.networks import Llama, ViT
-from slopecheck.numerics.spectral.tasks import HEADS, Examples
+from slopecheck.numerics.spectral.data.examples import Examples
+from slopecheck.numerics.spectral.networks import Llama, ViT, seeded
 
+DEPTH, HEADS, PATCH = 2, 2, 4
 BETAS, EPSILON = (0.9, 0.99), 1e-12  # muP's gradients fall with width, and must stay above epsilon
 
 
@@ -19,9 +21,10 @@ def build_network(examples: Examples, width: int, base_width: int, seed: int) ->
     divided by the size of a head, and not by its root.
     """
     ratio = width / base_width
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        network = examples.network(width, math.sqrt(HEADS / base_width) / ratio, 1 / ratio)
+    kind = Llama if examples.labels is None else partial(ViT, image_size=examples.values.shape[-1], patch_size=PATCH)
+    scale = math.sqrt(HEADS / base_width) / ratio
+    with seeded(seed):
+        network = kind(examples.classes, width, DEPTH, HEADS, attention_scale=scale, output_multiplier=1 / ratio)
     with torch.no_grad():
         network.head.weight.mul_(math.sqrt(ratio))
     return network

@@ -10,9 +10,10 @@ from torch import nn
 
 from slopecheck.numerics import LNP, lnp_accumulated
 from slopecheck.numerics.general.resources import require_device
+from slopecheck.numerics.spectral.data.examples import Examples
 from slopecheck.numerics.spectral.networks import token_loss
 from slopecheck.numerics.spectral.parametrisation import build_network, build_optimiser
-from slopecheck.numerics.spectral.tasks import Examples, Task, load
+from slopecheck.numerics.spectral.tasks import Task, load
 
 Backbone = Literal["trained", "random", "pretrained"]
 

@@ -3,8 +3,8 @@ import pytest
 from PIL import Image
 
 from slopecheck.numerics.general.errors import ExperimentError
-from slopecheck.numerics.spectral import images
-from slopecheck.numerics.spectral.images import digits_on_photographs, read_images
+from slopecheck.numerics.spectral.data import images
+from slopecheck.numerics.spectral.data.images import digits_on_photographs, read_images
 
 SMALL = np.random.default_rng(0).integers(256, size=(80, 16, 16, 3), dtype=np.uint8)
 CIFAR = SMALL.repeat(2, axis=1).repeat(2, axis=2)

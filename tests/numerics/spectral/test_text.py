@@ -6,8 +6,8 @@ import pyarrow.parquet
 import pytest
 
 from slopecheck.numerics.general.errors import ExperimentError
-from slopecheck.numerics.spectral import text
-from slopecheck.numerics.spectral.text import read_text, standard_library
+from slopecheck.numerics.spectral.data import text
+from slopecheck.numerics.spectral.data.text import read_text, standard_library
 
 STORIES = [f"Story {n}: Mia’s café had {n} cats.\nThe end." for n in range(200)]
 EXPECTED = "".join(story + "\n\n" for story in STORIES).encode()

@@ -8,8 +8,7 @@ from slopecheck.numerics.general.errors import ExperimentError
 from slopecheck.numerics.spectral import training
 from slopecheck.numerics.spectral.networks import token_loss
 from slopecheck.numerics.spectral.parametrisation import build_network, build_optimiser
-from slopecheck.numerics.spectral.sources import find_task
-from slopecheck.numerics.spectral.tasks import load
+from slopecheck.numerics.spectral.tasks import find_task, load
 from slopecheck.numerics.spectral.training import Recipe, measure, train, training_run
 
 RECIPE = Recipe(steps=6, learning_rate=0.1, late=1, early_pieces=2)

@@ -3,8 +3,8 @@
 from os import PathLike
 from pathlib import Path
 
-from slopecheck.numerics.spectral.sources import find_task
-from slopecheck.numerics.spectral.tasks import Family
+from slopecheck.numerics.spectral.data.examples import Family
+from slopecheck.numerics.spectral.tasks import find_task
 from slopecheck.verify import Claim
 from slopecheck.verify.builtin.spectral.feature_learning import feature_learning
 from slopecheck.verify.builtin.spectral.mup import mup

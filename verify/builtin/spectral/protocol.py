@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from slopecheck.numerics.spectral.sources import find_task
-from slopecheck.numerics.spectral.tasks import Family, Task, load
+from slopecheck.numerics.spectral.data.examples import Family
+from slopecheck.numerics.spectral.tasks import Task, find_task, load
 from slopecheck.numerics.spectral.training import Backbone, Recipe, training_run
 from slopecheck.verify import AllOf, Settings, Study, Sweep
 from slopecheck.verify.claims.claim import Profile

@@ -8,6 +8,7 @@ from typing import Any
 import sympy
 
 from slopecheck.numerics.spectral.random_features import trained_readout
+from slopecheck.theory.general.asymptotics.derivation import Derivation
 from slopecheck.theory.sparse.model import FINITE_VARIANCE, alpha1, alpha2
 from slopecheck.theory.spectral import descent, exact
 from slopecheck.theory.spectral.descent import t
@@ -37,54 +38,38 @@ def _sweep(settings: Settings) -> Sweep:
     return Sweep(trained_readout, sizes, trials, arguments, "random features")
 
 
-def _finite_size(quantity: Callable[..., Any], settings: Settings) -> FiniteSize:
+def _law(derived: Derivation, quantity: Callable[..., Any], settings: Settings, **fields: Any) -> PowerLaw:
     value = partial(quantity, settings["alpha1"], settings["alpha2"], settings["eta"], digits=15)
     order = 1 / settings.evaluate(DECAY)
-    return FiniteSize(partial(value, M=COORDINATES), "approximation", order, REACH, partial(value, M=math.inf))
+    return PowerLaw(
+        derived.law.leading,
+        _sweep(settings),
+        FiniteSize(partial(value, M=COORDINATES), "approximation", order, REACH, partial(value, M=math.inf)),
+        tolerance=TOLERANCE,
+        prefactor_tolerance=PREFACTOR_TOLERANCE,
+        variable=t,
+        falling=True,
+        derivation=derived.steps,
+        notes=(NOTE,),
+        **fields,
+    )
 
 
 def position_law(settings: Settings) -> PowerLaw:
     derived = descent.derive_position()
-    return PowerLaw(
-        derived.law.leading,
-        _sweep(settings),
-        _finite_size(exact.descent_position, settings),
-        rivals={
-            "χ_pos stays constant, as the kernel does": sympy.S.One,
-            "χ_pos falls as the loss does": t ** descent.derive_loss().law.exponent,
-            "the error decays at the rate λ, not 2λ": 2 * derived.law.leading,
-        },
-        tolerance=TOLERANCE,
-        prefactor_tolerance=PREFACTOR_TOLERANCE,
-        variable=t,
-        output="position",
-        falling=True,
-        quantity="exponent of χ_pos",
-        symbol=r"\alpha_\chi",
-        y_label="χ_pos",
-        derivation=derived.steps,
-        notes=(NOTE,),
-    )
+    rivals = {
+        "χ_pos stays constant, as the kernel does": sympy.S.One,
+        "χ_pos falls as the loss does": t ** descent.derive_loss().law.exponent,
+        "the error decays at the rate λ, not 2λ": 2 * derived.law.leading,
+    }
+    labels = {"quantity": "exponent of χ_pos", "symbol": r"\alpha_\chi", "y_label": "χ_pos"}
+    return _law(derived, exact.descent_position, settings, rivals=rivals, output="position", **labels)
 
 
 def loss_law(settings: Settings) -> PowerLaw:
-    derived = descent.derive_loss()
-    return PowerLaw(
-        derived.law.leading,
-        _sweep(settings),
-        _finite_size(exact.descent_loss, settings),
-        rivals={"the loss falls as 1/t": 1 / t, "each step learns one mode": t ** (1 - DECAY)},
-        tolerance=TOLERANCE,
-        prefactor_tolerance=PREFACTOR_TOLERANCE,
-        variable=t,
-        output="loss",
-        falling=True,
-        quantity="exponent of the loss",
-        symbol=r"\alpha_t",
-        y_label="mean squared error",
-        derivation=derived.steps,
-        notes=(NOTE,),
-    )
+    rivals = {"the loss falls as 1/t": 1 / t, "each step learns one mode": t ** (1 - DECAY)}
+    labels = {"quantity": "exponent of the loss", "symbol": r"\alpha_t", "y_label": "mean squared error"}
+    return _law(descent.derive_loss(), exact.descent_loss, settings, rivals=rivals, output="loss", **labels)
 
 
 def _claim(name: str, check: Callable[[Settings], PowerLaw], statement: str, source: str) -> Claim:

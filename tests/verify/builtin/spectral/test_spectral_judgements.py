@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from slopecheck.numerics.spectral import coordinates, identity, tasks
+from slopecheck.numerics.spectral import coordinates, identity
+from slopecheck.numerics.spectral.data import examples
 from slopecheck.numerics.spectral.parametrisation import build_optimiser
-from slopecheck.numerics.spectral.sources import find_task
+from slopecheck.numerics.spectral.tasks import find_task
 from slopecheck.numerics.spectral.training import Recipe
 from slopecheck.verify import Settings, Sweep
 from slopecheck.verify.builtin.spectral import feature_learning, mup, position_falls, reach_grows
@@ -90,7 +91,7 @@ def test_feature_learning_needs_growth_fixed_probes_and_their_stall(protocol, tr
 
 
 def test_the_coordinate_check_passes_mup_and_catches_a_wrong_rate(protocol, monkeypatch):
-    monkeypatch.setitem(tasks.BATCH, "text", 2)
+    monkeypatch.setitem(examples.BATCH, "text", 2)
     monkeypatch.setattr(mup, "CHECK_WIDTHS", (16, 24, 40, 64, 96))
     study = mup.mup_study(protocol, FULL)
     runs, checks = study.sweeps()[:2], study.sweeps()[2:]

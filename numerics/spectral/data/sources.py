@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from slopecheck.numerics.spectral.images import SIDE, Images, digits_on_photographs, read_images
-from slopecheck.numerics.spectral.tasks import Examples, Family, Task
-from slopecheck.numerics.spectral.text import read_text, standard_library
+from slopecheck.numerics.spectral.data.examples import Examples, Family
+from slopecheck.numerics.spectral.data.images import SIDE, Images, digits_on_photographs, read_images
+from slopecheck.numerics.spectral.data.text import read_text, standard_library
 
 GREY_SIDE, GREY_LEVELS = 8, 16
 
@@ -36,9 +36,3 @@ def read_examples(family: Family, path: str | None) -> Examples | None:
         return _text(read_text(Path(path)) if path else standard_library())
     images = read_images(Path(path)) if path else digits_on_photographs()
     return _pixels(images) if family == "pixels" else _classes(images)
-
-
-def find_task(family: Family, path: str | None = None) -> Task | None:
-    """Read the data now, so that a bad file is refused before any training. None for classes without labels."""
-    examples = read_examples(family, path)
-    return None if examples is None else Task(family, path, examples.digest)

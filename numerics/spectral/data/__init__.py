@@ -1,0 +1,3 @@
+"""Text and images, read from files and cut into batches."""
+
+__all__: list[str] = []
