@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from slopecheck.verify.stats.trials import Floats
+from slopecheck.verify.stats.centres.observations import Floats
 
 Factor = Callable[[Floats], Floats]
 Bend = Callable[[Generator, Floats, float], Factor]

@@ -10,9 +10,9 @@ from numpy.random import Generator
 
 from slopecheck.verify.calibration.families import Family, normal
 from slopecheck.verify.calibration.scenarios import NO_POWER_LAWS, Scenario
+from slopecheck.verify.stats.centres.summary import summarise, t_quantile
 from slopecheck.verify.stats.judgement import EVERYTHING, INCONCLUSIVE, REFUTED, SUPPORTED, Interval, judge_interval
 from slopecheck.verify.stats.slope import check_slope, fit_slope
-from slopecheck.verify.stats.summary import summarise, t_quantile
 
 TOLERANCE = 0.05
 # Claims that are wrong by exactly 10%, of the truth or of the claim, in either direction.

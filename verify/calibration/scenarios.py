@@ -10,6 +10,7 @@ from numpy.random import Generator
 from slopecheck.verify.calibration import families
 from slopecheck.verify.calibration.families import Family, Noise, correction, correlated, heavy_tails, normal, skewed
 from slopecheck.verify.stats.agreement import FAILS, HOLDS, UNDECIDED, check_agreement
+from slopecheck.verify.stats.centres.observations import Floats
 from slopecheck.verify.stats.collapse import check_collapse
 from slopecheck.verify.stats.difference import check_difference
 from slopecheck.verify.stats.judgement import INCONCLUSIVE, REFUTED, SUPPORTED, judge_interval
@@ -17,7 +18,6 @@ from slopecheck.verify.stats.location import check_location
 from slopecheck.verify.stats.ordering import check_ordering
 from slopecheck.verify.stats.prefactor import check_prefactor
 from slopecheck.verify.stats.slope import fit_slope
-from slopecheck.verify.stats.trials import Floats
 from slopecheck.verify.stats.value import check_value
 
 # Returns the status of a true claim and that of a wrong one.

@@ -7,7 +7,7 @@ from typing import Any
 
 from slopecheck.verify.checks.power_law import Chain, PowerLaw, short_of_the_limit
 from slopecheck.verify.claims.claim import EXPONENT_MUTATIONS, PREFACTOR_MUTATIONS, Check, Data, Settings
-from slopecheck.verify.claims.conclusion import as_link, conclude, judge_rivals, nearby_rivals
+from slopecheck.verify.claims.conclusion import as_link, conclude, judge_rivals
 from slopecheck.verify.claims.prediction import formulas
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.results import Finding, Link, Plot
@@ -20,7 +20,8 @@ def finding_from(verdict: Verdict, **fields: Any) -> Finding:
     """A verdict of the statistics as a finding. `fields` adds its quantity, links, rivals, plots and so on."""
     headline = {name: getattr(verdict, name) for name in Finding.model_fields if hasattr(verdict, name)}
     kind = "absolute" if verdict.absolute else "relative"
-    return Finding.model_validate({**headline, "tolerance_kind": kind, **fields})
+    steps = formulas(fields.pop("derivation", ()))
+    return Finding.model_validate({**headline, "tolerance_kind": kind, "derivation": steps, **fields})
 
 
 def _named(part: str, links: Sequence[Link]) -> list[Link]:
@@ -43,6 +44,7 @@ class Study:
     decide: Callable[[Data, Mapping[str, float]], Finding | Verdict]
     exponents: Mapping[str, float] = field(default_factory=dict)
     prefactors: Mapping[str, float] = field(default_factory=dict)
+    derivation: Sequence[Any] = ()
 
     def sweeps(self) -> Sequence[Sweep]:
         return self.measurements
@@ -53,7 +55,7 @@ class Study:
             found = finding_from(found)
         if not isinstance(found, Finding):
             raise InputError(f"a Study's `decide` returned {found!r:.40}: return a Finding, or a check's verdict")
-        return conclude(found)
+        return conclude(found.model_copy(update={"derivation": (*formulas(self.derivation), *found.derivation)}))
 
     def mutants(self, settings: Settings) -> Iterator[tuple[str, Check]]:
         for name, value in self.exponents.items():
@@ -131,7 +133,6 @@ class ExponentGap:
         verdict = short_of_the_limit(verdict) if any(chain.fits_blind for chain in chains) else verdict
         stated = {name: settings.evaluate(value) for name, value in self.rivals.items()}
         rivals = {name: value for name, value in stated.items() if not math.isclose(value, predicted)}
-        rivals |= nearby_rivals(predicted, self.tolerance, self.absolute, "gap")
         fitted = [
             f"The fit gives {chain.law.quantity} as {chain.sign * fit.estimate:.4g}."
             for chain, fit in zip(chains, fits, strict=True)
@@ -142,8 +143,8 @@ class ExponentGap:
             quantity=self.quantity,
             symbol=self.symbol,
             links=[link for chain in chains for link in _named(chain.law.y_label, chain.exact_links())],
-            rivals=judge_rivals(rivals, verdict.interval, predicted, self.tolerance, self.absolute),
-            derivation=formulas(self.derivation),
+            rivals=judge_rivals(verdict, rivals, nearby="gap"),
+            derivation=self.derivation,
             plots=[plot for chain in chains for plot in chain.plots()],
             notes=(*self.notes, *fitted, *verdict.notes),
         )

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from slopecheck.verify.core.results import Plot, Series
-from slopecheck.verify.stats.summary import Summary
+from slopecheck.verify.stats.centres.summary import Summary
 
 
 def series(label: str, x: ArrayLike, y: ArrayLike, **options: Any) -> Series:

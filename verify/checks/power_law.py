@@ -13,18 +13,17 @@ from slopecheck.verify.checks.finite_size import DEFAULT_REACH, FiniteSize, at_s
 from slopecheck.verify.checks.limit import ExactLimit, exact_limit, first_link
 from slopecheck.verify.checks.plots import power_law_plots
 from slopecheck.verify.claims.claim import EXPONENT_MUTATIONS, PREFACTOR_MUTATIONS, Check, Data, Settings
-from slopecheck.verify.claims.conclusion import as_link, conclude, judge_rivals, nearby_rivals
+from slopecheck.verify.claims.conclusion import as_link, conclude, judge_rivals
 from slopecheck.verify.claims.prediction import LeadingTerm, formulas, leading_term, size_symbol, states_prefactor
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.results import Finding, Link, RivalResult
 from slopecheck.verify.running.sweep import Sweep
 from slopecheck.verify.stats.agreement import check_agreement
-from slopecheck.verify.stats.judgement import Interval, Verdict, explain, tolerance_band
+from slopecheck.verify.stats.centres.summary import summarise
+from slopecheck.verify.stats.judgement import EVERYTHING, Verdict, explain, tolerance_band
 from slopecheck.verify.stats.prefactor import check_prefactor
 from slopecheck.verify.stats.slope import SlopeFit, check_slope, fit_slope
-from slopecheck.verify.stats.summary import summarise
 
-SECOND_LINK = "exact value against measurement"
 NEGLIGIBLE = 0.02  # of the tolerance: an exact limit that is known this well can be divided out
 Judged = TypeVar("Judged", bound=Verdict)
 
@@ -97,6 +96,10 @@ class PowerLaw:
 
     def judge(self, data: Data, settings: Settings) -> Finding:
         return Chain(self, data, settings).finding()
+
+    def fit(self, data: Data, settings: Settings) -> SlopeFit:
+        """The measured exponent, with its sign, as `judge` finds it."""
+        return Chain(self, data, settings).fit()
 
     def mutants(self, settings: Settings) -> Iterator[tuple[str, Check]]:
         size = size_symbol(self.prediction, settings, self.variable)
@@ -177,7 +180,7 @@ class Chain:
         )
         return [
             first_link(self.limit, self.term, self.allowed, self.prefactor_tolerance),
-            Link.model_validate({"name": SECOND_LINK, "status": agreement.status, "detail": agreement.reason}),
+            as_link("exact value against measurement", agreement),
         ]
 
     def prefactor(self, tolerance: float) -> Verdict:
@@ -189,7 +192,7 @@ class Chain:
         )
         return short_of_the_limit(found) if self.finite and own is None else found
 
-    def rivals(self, interval: Interval, prefactor: Verdict | None) -> tuple[RivalResult, ...]:
+    def rivals(self, exponent: Verdict, prefactor: Verdict | None) -> tuple[RivalResult, ...]:
         """A rival is judged on its exponent or, where it has the claim's, on its prefactor."""
         law, predicted = self.law, self.sign * self.term.exponent
         exponents, prefactors = {}, {}
@@ -203,12 +206,8 @@ class Chain:
                 continue
             elif not math.isclose(term.prefactor, self.term.prefactor):
                 prefactors[f"{name} (by its prefactor)"] = term.prefactor
-        exponents |= nearby_rivals(predicted, law.tolerance, law.absolute)
-        measured, tolerance = (prefactor.interval, prefactor.tolerance) if prefactor else (None, law.tolerance)
-        return (
-            *judge_rivals(exponents, interval, predicted, law.tolerance, law.absolute),
-            *judge_rivals(prefactors, measured, self.term.prefactor, tolerance),
-        )
+        unmeasured = replace(exponent, interval=EVERYTHING)
+        return (*judge_rivals(exponent, exponents, "exponent"), *judge_rivals(prefactor or unmeasured, prefactors))
 
     def finding(self) -> Finding:
         law, sign = self.law, self.sign
@@ -239,7 +238,7 @@ class Chain:
                 "tolerance": law.tolerance,
                 "tolerance_kind": "absolute" if law.absolute else "relative",
                 "links": links,
-                "rivals": self.rivals((low, high), prefactor),
+                "rivals": self.rivals(replace(slope, predicted=predicted, interval=(low, high)), prefactor),
                 "derivation": formulas(law.derivation),
                 "plots": self.plots(),
                 "notes": (*law.notes, *self._notes(slope.straight_line, "shape" in options), *slope.notes),

@@ -10,16 +10,16 @@ import numpy as np
 from slopecheck.verify.checks.compound import finding_from
 from slopecheck.verify.checks.plots import power_law_plots
 from slopecheck.verify.claims.claim import EXPONENT_MUTATIONS, PREFACTOR_MUTATIONS, Check, Data, Settings
-from slopecheck.verify.claims.conclusion import as_link, conclude, judge_rivals, nearby_rivals
+from slopecheck.verify.claims.conclusion import as_link, conclude, judge_rivals
 from slopecheck.verify.claims.prediction import LeadingTerm, formulas
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.results import Finding, RivalResult
 from slopecheck.verify.fitting.outliers import describe_outliers, far_from_trend
 from slopecheck.verify.running.sweep import Sweep
+from slopecheck.verify.stats.centres.summary import summarise
 from slopecheck.verify.stats.judgement import Verdict
 from slopecheck.verify.stats.prefactor import check_prefactor
 from slopecheck.verify.stats.slope import check_slope
-from slopecheck.verify.stats.summary import summarise
 from slopecheck.verify.tables.runs import Runs, select_runs
 from slopecheck.verify.tables.table import as_table
 
@@ -37,10 +37,7 @@ def rivals_of(
     """The verdicts on the rivals that were named, and on values just outside the tolerance."""
     stated = {name: value_of(value, settings) for name, value in named.items()}
     differing = {name: value for name, value in stated.items() if not math.isclose(value, verdict.predicted)}
-    rule = (verdict.predicted, verdict.tolerance, verdict.absolute)
-    return judge_rivals(differing, verdict.interval, *rule), judge_rivals(
-        nearby_rivals(*rule, what), verdict.interval, *rule
-    )
+    return judge_rivals(verdict, differing), judge_rivals(verdict, nearby=what)
 
 
 @dataclass(frozen=True)

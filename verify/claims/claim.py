@@ -11,7 +11,7 @@ import sympy
 from slopecheck.theory.general.formulas.names import canonical_name
 from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.core.results import Finding, Status
-from slopecheck.verify.core.settings import Number, as_number
+from slopecheck.verify.core.settings import Number, as_number, as_size
 from slopecheck.verify.running.sweep import Sweep, Trials
 
 Profile = Literal["quick", "full"]
@@ -35,6 +35,10 @@ class Settings:
 
     def __contains__(self, name: str) -> bool:
         return name in self.parameters
+
+    def size(self, name: str, *, unlimited: bool = False) -> float:
+        """A parameter that must be a whole number of at least 1, or infinite where it may be `unlimited`."""
+        return as_size(self[name], name, unlimited=unlimited)
 
     def by_profile(self, *, quick: Choice, full: Choice) -> Choice:
         return quick if self.profile == "quick" else full

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 from slopecheck.verify.core.results import Finding, Link, LinkStatus, RivalResult
-from slopecheck.verify.stats.judgement import judge_interval
+from slopecheck.verify.stats.judgement import Verdict, judge_interval
 
 LINK_STATUS: dict[str, LinkStatus] = {
     "supported": "holds",
@@ -16,7 +16,9 @@ LINK_STATUS: dict[str, LinkStatus] = {
 
 
 def as_link(name: str, verdict: Any, detail: str | None = None) -> Link:
-    """A verdict of the statistics, or a finding, as one link of a larger claim."""
+    """A verdict of the statistics, an agreement or a finding, as one link of a larger claim."""
+    if verdict.status in get_args(LinkStatus):
+        return Link(name=name, status=verdict.status, detail=detail or verdict.reason)
     return Link(
         name=name,
         status=LINK_STATUS[verdict.status],
@@ -27,14 +29,21 @@ def as_link(name: str, verdict: Any, detail: str | None = None) -> Link:
     )
 
 
+def as_rival(name: str, verdict: Any, detail: str | None = None, predicted: float | None = None) -> RivalResult:
+    """The verdict on a wrong version of the claim, as its rival."""
+    detail = verdict.reason if detail is None else detail
+    return RivalResult(name=name, status=verdict.status, detail=detail, predicted=predicted)
+
+
 def finite_interval(interval: tuple[float, float] | None) -> tuple[float, float] | None:
     """An interval with no ends says nothing, and JSON has no infinity."""
     return interval if interval and all(map(math.isfinite, interval)) else None
 
 
-def nearby_rivals(predicted: float, tolerance: float, absolute: bool, what: str = "exponent") -> dict[str, float]:
+def _nearby_values(verdict: Verdict, what: str) -> dict[str, float]:
     """Values off by 10% each way, or by enough to clear a wider tolerance."""
-    if absolute or not predicted:
+    predicted, tolerance = verdict.predicted, verdict.tolerance
+    if verdict.absolute or not predicted:
         step = 2 * tolerance
         return {f"{what} higher by {step:g}": predicted + step, f"{what} lower by {step:g}": predicted - step}
     percent = 10 if tolerance <= 0.05 else 5 * math.ceil(40 * tolerance / (1 - min(tolerance, 0.6)))
@@ -45,19 +54,18 @@ def nearby_rivals(predicted: float, tolerance: float, absolute: bool, what: str 
 
 
 def judge_rivals(
-    rivals: Mapping[str, float],
-    interval: tuple[float, float] | None,
-    predicted: float,
-    tolerance: float,
-    absolute: bool = False,
+    verdict: Verdict, rivals: Mapping[str, float] | None = None, nearby: str = ""
 ) -> tuple[RivalResult, ...]:
-    """Each rival value, under the claim's own rule. A rival of zero borrows the width of the claim's tolerance."""
+    """Each rival value, under the verdict's own rule. A rival of zero borrows the width of its tolerance.
+
+    `nearby` names the quantity, and adds values of it that lie just outside the tolerance each way.
+    """
+    values = {**(rivals or {}), **(_nearby_values(verdict, nearby) if nearby else {})}
     results = []
-    for name, value in rivals.items():
-        borrowed = not (absolute or value)
-        allowed = tolerance * abs(predicted) if borrowed else tolerance
-        ends = interval or (-math.inf, math.inf)
-        status = judge_interval(ends, value, allowed, absolute=absolute or borrowed)
+    for name, value in values.items():
+        borrowed = not (verdict.absolute or value)
+        allowed = verdict.tolerance * abs(verdict.predicted) if borrowed else verdict.tolerance
+        status = judge_interval(verdict.interval, value, allowed, absolute=verdict.absolute or borrowed)
         results.append(RivalResult.model_validate({"name": name, "predicted": value, "status": status}))
     return tuple(results)
 

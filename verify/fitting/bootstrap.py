@@ -15,8 +15,8 @@ from slopecheck.verify.fitting.outliers import robust_scale
 from slopecheck.verify.fitting.problem import Problem
 from slopecheck.verify.fitting.program import Floats
 from slopecheck.verify.fitting.sensitivity import Sensitivity
+from slopecheck.verify.stats.centres.summary import t_quantile
 from slopecheck.verify.stats.judgement import LEVEL, Interval
-from slopecheck.verify.stats.summary import t_quantile
 
 MOST_RUNS = 2000  # on more, the fit is linearised and nothing is refitted
 RUNS_PER_PARAMETER = 6  # on fewer, a redraw of the rows too often cannot fix the law

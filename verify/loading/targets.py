@@ -1,10 +1,9 @@
 """From the targets on a command line to claims."""
 
-import importlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from slopecheck.verify.builtin.catalogue import CLAIMS, Entry
+from slopecheck.verify.builtin.catalogue import CLAIMS, THEORIES, Entry
 from slopecheck.verify.claims.claim import Claim, Profile
 from slopecheck.verify.core.errors import unknown_name
 
@@ -12,8 +11,7 @@ CLAIM_FILES = (".py", ".toml")
 
 
 def builtin_claim(entry: Entry) -> Claim:
-    module = importlib.import_module(f"slopecheck.verify.builtin.{entry.module}")
-    return next(value for value in vars(module).values() if isinstance(value, Claim) and value.id == entry.id)
+    return next(value for value in vars(entry.load()).values() if isinstance(value, Claim) and value.id == entry.id)
 
 
 def _under(prefix: str, profile: Profile) -> list[Entry]:
@@ -28,8 +26,7 @@ def _select(target: str, profile: Profile) -> list[Claim]:
         return load_claims(Path(target))
     entries = [entry for entry in CLAIMS if entry.id == target] or _under(target, profile)
     if not entries:
-        papers = [entry.id.partition(".")[0] for entry in CLAIMS]
-        raise unknown_name("claim", target, [*papers, *(entry.id for entry in CLAIMS)])
+        raise unknown_name("claim", target, [*THEORIES, *(entry.id for entry in CLAIMS)])
     return [builtin_claim(entry) for entry in entries]
 
 

@@ -114,15 +114,14 @@ class Experiments:
 def _built_in(
     keys: ExperimentClaim, size: str, sizes: list[float], arguments: Mapping[str, sympy.Expr], settings: Settings
 ) -> tuple[Sweep, list[str]]:
-    from slopecheck.verify.builtin.sparse.setup import DEFAULTS
-    from slopecheck.verify.builtin.sparse.simulations import PARAMETERS, named_arguments, run_named
-
-    given = {name: settings[name] for name in PARAMETERS if name in settings and name != size}
+    module = EXPERIMENTS[keys.experiment].load()
+    given = {name: settings[name] for name in module.PARAMETERS if name in settings and name != size}
     for name, formula in arguments.items():
         value = settings.substitute(formula)
         exact = value if value.is_Rational or value == sympy.oo else settings.evaluate(formula)
         given[canonical_name(name)] = as_number(str(exact), name)
-    fixed = named_arguments(keys.experiment, size, given, settings.device)
-    values = [f"{name} = {show_number(given[name]) if name in given else text}" for name, text in DEFAULTS.items()]
+    values = [
+        f"{name} = {show_number(given[name]) if name in given else text}" for name, text in module.DEFAULTS.items()
+    ]
     note = f"{keys.experiment} was run at {', '.join(values)}."
-    return Sweep(run_named, sizes, keys.trials, fixed, keys.experiment), [note]
+    return module.named_sweep(keys.experiment, size, sizes, keys.trials, given, settings.device), [note]

@@ -7,15 +7,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from slopecheck.verify.core.errors import InputError, unknown_name
+from slopecheck.verify.stats.centres.limits import axis, borrow_strength, limits, skewed_reach
+from slopecheck.verify.stats.centres.noise import shared_noise
+from slopecheck.verify.stats.centres.observations import (
+    Floats,
+    Observations,
+    SizeFunction,
+    evaluate,
+    read_observations,
+    require_positive_sizes,
+)
+from slopecheck.verify.stats.centres.pooling import merge_repeats, rescale
+from slopecheck.verify.stats.centres.summary import centres, t_quantile
+from slopecheck.verify.stats.curves.mixture import target_weights
+from slopecheck.verify.stats.curves.model import residuals
+from slopecheck.verify.stats.curves.power import read_orders
 from slopecheck.verify.stats.judgement import EVERYTHING, Interval, hull, tolerance_band
-from slopecheck.verify.stats.limits import axis, borrow_strength, limits, skewed_reach
-from slopecheck.verify.stats.mixture import target_weights
-from slopecheck.verify.stats.model import residuals
-from slopecheck.verify.stats.noise import shared_noise
-from slopecheck.verify.stats.pooling import merge_repeats, rescale
-from slopecheck.verify.stats.power import read_orders
-from slopecheck.verify.stats.summary import centres, t_quantile
-from slopecheck.verify.stats.trials import Floats, SizeFunction, Trials, evaluate, read_trials, require_positive_sizes
 
 HOLDS, FAILS, UNDECIDED = "holds", "fails", "undecided"
 KINDS = ("exact", "lower-bound", "upper-bound", "approximation")
@@ -68,7 +75,7 @@ def check_agreement(
     """
     tolerance_band(0, tolerance, absolute=True)
     orders = _read_kind(kind, order)
-    trials = merge_repeats(read_trials(x, y, errors, groups, statistic))
+    trials = merge_repeats(read_observations(x, y, errors, groups, statistic))
     if orders:
         require_positive_sizes(trials)
     if kind == "approximation" and len(trials.sizes) <= len(orders):
@@ -90,7 +97,9 @@ def check_agreement(
     return noisy
 
 
-def _compare(trials: Trials, theory: Floats, unit: Floats, kind: str, orders: tuple[float, ...]) -> list[Comparison]:
+def _compare(
+    trials: Observations, theory: Floats, unit: Floats, kind: str, orders: tuple[float, ...]
+) -> list[Comparison]:
     """The level is split between the sizes, their average and the limit, as far as each applies."""
     scaled, goal = rescale(trials, 1 / unit[trials.size_index]), theory / unit
     with_limit = bool(orders) and len(trials.sizes) > len(orders)
@@ -124,7 +133,7 @@ def _design(sizes: Floats, orders: tuple[float, ...]) -> Floats:
     return np.column_stack([np.ones(len(sizes)), *((sizes[0] / sizes) ** order for order in orders)])
 
 
-def _scatter(trials: Trials, theory: Floats, unit: Floats, orders: tuple[float, ...]) -> Floats:
+def _scatter(trials: Observations, theory: Floats, unit: Floats, orders: tuple[float, ...]) -> Floats:
     """Error bars for single values: their least scatter about a smooth discrepancy, widened for being an estimate."""
     t, discrepancy = axis(trials.sizes), (centres(trials).value - theory) / unit
     designs = [np.vander(t - t.mean(), terms) for terms in (1, 2, 4)] + [_design(trials.sizes, orders)] * bool(orders)
@@ -138,7 +147,7 @@ def _scatter(trials: Trials, theory: Floats, unit: Floats, orders: tuple[float, 
 
 
 def _intercept(
-    scaled: Trials, goal: Floats, orders: tuple[float, ...], miss: float, leaning: Floats
+    scaled: Observations, goal: Floats, orders: tuple[float, ...], miss: float, leaning: Floats
 ) -> tuple[float, Interval]:
     """The constant term of the discrepancy, beside terms of the given orders."""
     own = centres(scaled)
@@ -170,12 +179,12 @@ def _intercept(
     return estimate, hull(interval, (estimate - reach, estimate + reach))
 
 
-def _has_few_events(trials: Trials) -> bool:
+def _has_few_events(trials: Observations) -> bool:
     events = trials.total(trials.y != 0)
     return trials.errors is None and bool(((events < 10) & (events < trials.counts)).any())
 
 
-def _limit(scaled: Trials, goal: Floats, orders: tuple[float, ...], miss: float, leaning: Floats) -> Interval:
+def _limit(scaled: Observations, goal: Floats, orders: tuple[float, ...], miss: float, leaning: Floats) -> Interval:
     """The limit of the discrepancy. How far one more order moves it bounds what all further orders can do."""
     first, around_first = _intercept(scaled, goal, orders, miss, leaning)
     if len(goal) < len(orders) + 2:

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from slopecheck.verify.core.errors import InputError
-from slopecheck.verify.stats.advice import GOAL, Advice, rescaled_trials
+from slopecheck.verify.stats.centres.limits import axis, limits
+from slopecheck.verify.stats.centres.observations import Floats, Observations, read_observations
+from slopecheck.verify.stats.curves.advice import GOAL, Advice, rescaled_trials
 from slopecheck.verify.stats.judgement import (
     INCONCLUSIVE,
     LEVEL,
@@ -18,8 +20,6 @@ from slopecheck.verify.stats.judgement import (
     show_tolerance,
     tolerance_band,
 )
-from slopecheck.verify.stats.limits import axis, limits
-from slopecheck.verify.stats.trials import Floats, Trials, read_trials
 
 MAX_CURVES = 50
 
@@ -55,7 +55,7 @@ def check_collapse(
     'supported'
     """
     tolerance_band(0, tolerance, absolute=True)
-    points = read_trials(x, y, errors, curves, statistic)
+    points = read_observations(x, y, errors, curves, statistic)
     parts = _split(points)
     on_logs = bool(points.sizes[0] > 0)
     comparisons = sum(len(part.sizes) for part in parts) * (len(parts) - 1)
@@ -83,21 +83,21 @@ def check_collapse(
     )
 
 
-def _split(points: Trials) -> list[Trials]:
+def _split(points: Observations) -> list[Observations]:
     labels = points.group_index
     count = 0 if labels is None else int(labels.max()) + 1
     if not 2 <= count <= MAX_CURVES:
         raise InputError(f"curves holds {count} distinct labels: a collapse takes from 2 to {MAX_CURVES} curves")
     x = points.sizes[points.size_index]
     return [
-        read_trials(
+        read_observations(
             x[own], points.y[own], None if points.errors is None else points.errors[own], None, points.statistic
         )
         for own in (labels == label for label in range(count))
     ]
 
 
-def _line(part: Trials, on_logs: bool, absolute: bool, miss: float) -> _Line:
+def _line(part: Observations, on_logs: bool, absolute: bool, miss: float) -> _Line:
     found, t = limits(part, miss), axis(part.sizes) if on_logs else part.sizes
     if absolute:
         return _Line(t, found.centre, found.below, found.above)
@@ -142,7 +142,7 @@ def _bow(line: _Line, t: Floats) -> tuple[Floats, Floats]:
     return -(at_a + at_b) / 2 * sag, doubt * sag
 
 
-def _advise(parts: list[Trials], noise: Floats, bend: Floats, joined: bool, tolerance: float) -> Advice:
+def _advise(parts: list[Observations], noise: Floats, bend: Floats, joined: bool, tolerance: float) -> Advice:
     if not joined:
         return Advice("The curves do not all overlap: measure each at two or more rescaled x that another covers.")
     trials = max(int(np.median(part.counts)) for part in parts)

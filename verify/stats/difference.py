@@ -5,7 +5,7 @@ import math
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.stats.judgement import EVERYTHING, Interval, Verdict
 from slopecheck.verify.stats.slope import SlopeFit
-from slopecheck.verify.stats.value import judge_estimate
+from slopecheck.verify.stats.value import check_interval
 
 
 def check_difference(
@@ -23,7 +23,7 @@ def check_difference(
         estimate = first.estimate - second.estimate
         interval = subtract(first.estimate, first.interval, second.estimate, second.interval)
     trials = max(getattr(fit, "trials", 1) for fit in (first, second))
-    return judge_estimate("difference", estimate, interval, predicted, tolerance, absolute, trials)
+    return check_interval("difference", estimate, interval, predicted, tolerance, absolute, trials)
 
 
 def subtract(first: float, around_first: Interval, second: float, around_second: Interval) -> Interval:

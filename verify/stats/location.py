@@ -6,7 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from slopecheck.verify.core.errors import InputError, unknown_name
-from slopecheck.verify.stats.advice import GOAL, MODEST_MULTIPLE, Advice
+from slopecheck.verify.stats.centres.limits import Limits, limits
+from slopecheck.verify.stats.centres.observations import Floats, Observations, read_observations
+from slopecheck.verify.stats.centres.pooling import merge_repeats
+from slopecheck.verify.stats.curves.advice import GOAL, MODEST_MULTIPLE, Advice
 from slopecheck.verify.stats.judgement import (
     INCONCLUSIVE,
     LEVEL,
@@ -16,9 +19,6 @@ from slopecheck.verify.stats.judgement import (
     judge_interval,
     tolerance_band,
 )
-from slopecheck.verify.stats.limits import Limits, limits
-from slopecheck.verify.stats.pooling import merge_repeats
-from slopecheck.verify.stats.trials import Floats, Trials, read_trials
 
 KINDS = ("peak", "minimum")
 MAX_SIZES = 2000
@@ -47,7 +47,7 @@ def check_location(
     band = tolerance_band(location, tolerance, absolute=absolute)
     if kind not in KINDS:
         raise unknown_name("kind", str(kind), KINDS)
-    trials = merge_repeats(read_trials(x, y, errors, groups, statistic))
+    trials = merge_repeats(read_observations(x, y, errors, groups, statistic))
     count = len(trials.sizes)
     if count > MAX_SIZES:
         raise InputError(f"x has {count:,} distinct values: round them to at most {MAX_SIZES:,}, to act as trials")
@@ -79,7 +79,7 @@ def _bracket(sizes: Floats, found: Limits) -> Interval:
     return float(padded[standing[0]]), float(padded[standing[-1] + 2])
 
 
-def _advise(trials: Trials, found: Limits, interval: Interval, band: Interval) -> Advice:
+def _advise(trials: Observations, found: Limits, interval: Interval, band: Interval) -> Advice:
     sizes, now = trials.sizes, int(np.median(trials.counts))
     margin = (band[1] - band[0]) / 2
     if np.isinf(found.above).all():

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from slopecheck.verify.core.errors import InputError
-from slopecheck.verify.stats.advice import GOAL, rescaled_trials
+from slopecheck.verify.stats.centres.observations import Observations
+from slopecheck.verify.stats.centres.summary import t_quantile
+from slopecheck.verify.stats.curves.advice import GOAL, rescaled_trials
 from slopecheck.verify.stats.difference import subtract
 from slopecheck.verify.stats.judgement import (
     EVERYTHING,
@@ -20,12 +22,10 @@ from slopecheck.verify.stats.judgement import (
     show_interval,
 )
 from slopecheck.verify.stats.slope import SlopeFit, SlopeVerdict
-from slopecheck.verify.stats.summary import t_quantile
-from slopecheck.verify.stats.trials import Trials
 from slopecheck.verify.stats.value import centre_interval, one_size
 
 MAX_ITEMS = 50
-Item = Trials | SlopeFit | SlopeVerdict
+Item = Observations | SlopeFit | SlopeVerdict
 
 
 def check_ordering(items: Iterable[ArrayLike | SlopeFit], *, paired: bool = False, statistic: str = "mean") -> Verdict:
@@ -56,7 +56,7 @@ def check_ordering(items: Iterable[ArrayLike | SlopeFit], *, paired: bool = Fals
     elif estimate is None:
         advice = "One of the fits has no estimate: see its notes."
     else:
-        trials = max(len(each.y) if isinstance(each, Trials) else getattr(each, "trials", 1) for each in read)
+        trials = max(len(each.y) if isinstance(each, Observations) else getattr(each, "trials", 1) for each in read)
         needed = max(
             rescaled_trials(trials, step - interval[0], GOAL * abs(step))
             for step, (_, interval) in zip(estimates, steps, strict=True)
@@ -87,14 +87,14 @@ def _read_items(items: Iterable[ArrayLike | SlopeFit], paired: bool, statistic: 
         else:
             trials = one_size(item, None, None, statistic)
             read.append(one_size(np.log(trials.y), None, None, "mean") if statistic == "log-mean" else trials)
-    lengths = {len(each.y) if isinstance(each, Trials) else 0 for each in read}
+    lengths = {len(each.y) if isinstance(each, Observations) else 0 for each in read}
     if paired and (len(lengths) > 1 or 0 in lengths):
         raise InputError("paired items must be lists of equal length: give each item one trial a seed")
     return read
 
 
 def _step(lower: Item, upper: Item, paired: bool, miss: float) -> tuple[float | None, Interval]:
-    if paired and isinstance(lower, Trials) and isinstance(upper, Trials):
+    if paired and isinstance(lower, Observations) and isinstance(upper, Observations):
         return centre_interval(one_size(upper.y - lower.y, None, None, lower.statistic), miss)
     (first, around_first), (second, around_second) = _centre(upper, miss), _centre(lower, miss)
     if first is None or second is None:
@@ -103,7 +103,7 @@ def _step(lower: Item, upper: Item, paired: bool, miss: float) -> tuple[float | 
 
 
 def _centre(item: Item, miss: float) -> tuple[float | None, Interval]:
-    if isinstance(item, Trials):
+    if isinstance(item, Observations):
         return centre_interval(item, miss)
     if item.estimate is None:
         return None, EVERYTHING

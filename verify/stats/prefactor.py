@@ -5,11 +5,11 @@ import math
 from numpy.typing import ArrayLike
 
 from slopecheck.verify.core.errors import InputError
-from slopecheck.verify.stats.curve import log_curve
+from slopecheck.verify.stats.centres.observations import SizeFunction, read_observations
+from slopecheck.verify.stats.curves.curve import log_curve
+from slopecheck.verify.stats.curves.power import Correction, read_curve, read_form
 from slopecheck.verify.stats.judgement import Verdict, finite_number, tolerance_band
-from slopecheck.verify.stats.power import Correction, read_curve, read_form
 from slopecheck.verify.stats.slope import judge_reading
-from slopecheck.verify.stats.trials import SizeFunction, read_trials
 
 MAX_SLOPE = 1e3
 
@@ -41,7 +41,7 @@ def check_prefactor(
     if abs(slope) > MAX_SLOPE:
         raise InputError(f"slope is {slope:g}: give an exponent between {-MAX_SLOPE:g} and {MAX_SLOPE:g}")
     margin = math.log(tolerance_band(prefactor, tolerance, absolute=absolute)[1] / prefactor)
-    trials, form = read_trials(x, y, errors, groups, statistic), read_form(correction)
+    trials, form = read_observations(x, y, errors, groups, statistic), read_form(correction)
     reading = read_curve(log_curve(trials, shape, log_power), slope, form)
     return Verdict(**judge_reading(reading, "prefactor", prefactor, float(tolerance), absolute, margin, _exp))
 

@@ -7,8 +7,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from slopecheck.verify.core.errors import InputError
-from slopecheck.verify.stats.advice import Advice, advise
-from slopecheck.verify.stats.curve import log_curve, straight_line
+from slopecheck.verify.stats.centres.observations import SizeFunction, read_observations
+from slopecheck.verify.stats.curves.advice import Advice, advise
+from slopecheck.verify.stats.curves.curve import log_curve, straight_line
+from slopecheck.verify.stats.curves.power import Correction, Reading, floor_reading, read_curve, read_form
 from slopecheck.verify.stats.judgement import (
     INCONCLUSIVE,
     REFUTED,
@@ -20,8 +22,6 @@ from slopecheck.verify.stats.judgement import (
     judge_interval,
     tolerance_band,
 )
-from slopecheck.verify.stats.power import Correction, Reading, floor_reading, read_curve, read_form
-from slopecheck.verify.stats.trials import SizeFunction, read_trials
 
 FLOOR_REASON = "The curve is also a law that could be the claimed one, on a constant that makes up most of y."
 FLOOR_ADVICE = "If theory has such a constant, declare it with the correction 'floor'; if not, the claim is refuted."
@@ -70,7 +70,7 @@ def fit_slope(
     >>> round(fit.estimate, 2), round(fit.straight_line, 2)
     (-1.5, -1.61)
     """
-    trials, form = read_trials(x, y, errors, groups, statistic), read_form(correction)
+    trials, form = read_observations(x, y, errors, groups, statistic), read_form(correction)
     reading = read_curve(log_curve(trials, shape, log_power), None, form)
     return SlopeFit(
         estimate=reading.estimate,
@@ -116,7 +116,7 @@ def check_slope(
     low, high = tolerance_band(slope, tolerance, absolute=absolute)
     if not absolute and tolerance >= 1:
         raise InputError(f"a tolerance of {tolerance} is {tolerance:.0%} of the slope: write 0.05 for 5%")
-    trials, form = read_trials(x, y, errors, groups, statistic), read_form(correction)
+    trials, form = read_observations(x, y, errors, groups, statistic), read_form(correction)
     reading = read_curve(log_curve(trials, shape, log_power), None, form)
     judged = judge_reading(reading, "slope", float(slope), float(tolerance), absolute, (high - low) / 2, float)
     return SlopeVerdict(**judged, straight_line=straight_line(trials), problem=reading.problem)

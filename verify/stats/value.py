@@ -5,7 +5,10 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from slopecheck.verify.stats.advice import GOAL, NEAR_EDGE, rescaled_trials
+from slopecheck.verify.stats.centres.limits import limits
+from slopecheck.verify.stats.centres.observations import Observations, read_numbers, read_observations
+from slopecheck.verify.stats.centres.pooling import merge_repeats
+from slopecheck.verify.stats.curves.advice import GOAL, NEAR_EDGE, rescaled_trials
 from slopecheck.verify.stats.judgement import (
     INCONCLUSIVE,
     LEVEL,
@@ -16,9 +19,6 @@ from slopecheck.verify.stats.judgement import (
     judge_interval,
     tolerance_band,
 )
-from slopecheck.verify.stats.limits import limits
-from slopecheck.verify.stats.pooling import merge_repeats
-from slopecheck.verify.stats.trials import Trials, read_numbers, read_trials
 
 
 def check_value(
@@ -41,21 +41,21 @@ def check_value(
     trials = one_size(values, errors, groups, statistic)
     estimate, interval = centre_interval(trials, 1 - LEVEL)
     name = "geometric mean" if statistic == "log-mean" else statistic
-    return judge_estimate(name, estimate, interval, predicted, tolerance, absolute, len(trials.y))
+    return check_interval(name, estimate, interval, predicted, tolerance, absolute, len(trials.y))
 
 
-def one_size(values: ArrayLike, errors: ArrayLike | None, groups: ArrayLike | None, statistic: str) -> Trials:
+def one_size(values: ArrayLike, errors: ArrayLike | None, groups: ArrayLike | None, statistic: str) -> Observations:
     numbers = read_numbers([values] if np.isscalar(values) else values, "values")
-    return merge_repeats(read_trials(np.ones(len(numbers)), numbers, errors, groups, statistic))
+    return merge_repeats(read_observations(np.ones(len(numbers)), numbers, errors, groups, statistic))
 
 
-def centre_interval(trials: Trials, miss: float) -> tuple[float, Interval]:
+def centre_interval(trials: Observations, miss: float) -> tuple[float, Interval]:
     found = limits(trials, miss)
     centre = float(found.centre[0])
     return centre, (centre - float(found.below[0]), centre + float(found.above[0]))
 
 
-def judge_estimate(
+def check_interval(
     name: str,
     estimate: float | None,
     interval: Interval,
@@ -64,7 +64,7 @@ def judge_estimate(
     absolute: bool,
     trials: int,
 ) -> Verdict:
-    """The verdict on an estimate whose interval narrows as one over the root of the trials."""
+    """Judge an estimate of `name` by its 99% interval, which narrows as one over the root of the `trials`."""
     low, high = tolerance_band(predicted, tolerance, absolute=absolute)
     predicted, tolerance = float(predicted), float(tolerance)
     status = judge_interval(interval, predicted, tolerance, absolute=absolute)

@@ -13,7 +13,7 @@ from scipy import stats
 
 from slopecheck.numerics.general.errors import ExperimentError
 from slopecheck.numerics.sparse import merged, surface
-from slopecheck.numerics.sparse.crowded import crowded_bayes_loss
+from slopecheck.numerics.sparse.dense import bayes_loss_of_full_rows
 from slopecheck.numerics.sparse.experiments import bayes_loss, student_loss
 from slopecheck.numerics.sparse.model import SparseModel
 from slopecheck.numerics.sparse.nested import narrow_losses, wide_losses
@@ -118,9 +118,11 @@ def test_the_peak_is_at_the_rank_of_sparse_data_and_at_D_on_dense_data():
     assert np.median([surface.dense_peak_width(24, seed, model=SparseModel(M=100)) for seed in range(15)]) == 24
 
 
-def test_crowded_samples_have_the_bayes_loss_of_the_sparse_sampler():
+def test_full_rows_have_the_bayes_loss_of_the_sparse_sampler():
     model = SparseModel(-0.7, 0.5, M=250)
-    ours, theirs = ([draw(10, seed, model=model) for seed in range(120)] for draw in (crowded_bayes_loss, bayes_loss))
+    ours, theirs = (
+        [draw(10, seed, model=model) for seed in range(120)] for draw in (bayes_loss_of_full_rows, bayes_loss)
+    )
     assert stats.ks_2samp(ours, theirs).pvalue > 1e-3
     with pytest.raises(ExperimentError, match="dependent"):
-        crowded_bayes_loss(10, 0, model=SparseModel(M=250))
+        bayes_loss_of_full_rows(10, 0, model=SparseModel(M=250))

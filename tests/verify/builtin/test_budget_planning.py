@@ -8,7 +8,7 @@ import pytest
 from slopecheck.numerics.sparse.experiments import student_loss
 from slopecheck.numerics.sparse.model import SparseModel
 from slopecheck.theory.sparse.frontier import ONE_PASS_COST
-from slopecheck.verify.builtin.sparse import planning
+from slopecheck.verify.builtin.sparse.commands import planning
 from slopecheck.verify.core.errors import InputError
 
 

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from slopecheck.verify import InputError
-from slopecheck.verify.builtin.sparse import gd_failure, gd_stability, relu
-from slopecheck.verify.builtin.sparse.gd_clipping import GD_CLIPPING, SWEEP
+from slopecheck.verify.builtin.sparse import relu
+from slopecheck.verify.builtin.sparse.descent import failure
+from slopecheck.verify.builtin.sparse.descent.clipping import GD_CLIPPING, SWEEP
+from slopecheck.verify.builtin.sparse.descent.stability import GD_STABILITY, ORDINARY, SPIKED
 from slopecheck.verify.claims.run import plan_claim
 from slopecheck.verify.running.runner import Runner
 from slopecheck.verify.running.sweep import Trials
@@ -33,7 +35,7 @@ def broken(finding):
 
 @pytest.fixture(scope="module")
 def stability():
-    plan = plan_claim(gd_stability.GD_STABILITY, {})
+    plan = plan_claim(GD_STABILITY, {})
     return plan, measured(plan.sweeps[0], [8], 8)
 
 
@@ -49,12 +51,12 @@ def stability():
 )
 def test_each_link_of_stability_breaks_alone(stability, output, change, link):
     plan, trials = stability
-    assert broken(plan.check.judge({gd_stability.ORDINARY: altered(trials, output, change)}, plan.settings)) == [link]
+    assert broken(plan.check.judge({ORDINARY: altered(trials, output, change)}, plan.settings)) == [link]
 
 
 def test_the_population_rival_stands_where_it_is_right(stability):
     plan, trials = stability
-    data = {gd_stability.SPIKED: altered(trials, "GD critical step", lambda steps: 2 + steps / 1000)}
+    data = {SPIKED: altered(trials, "GD critical step", lambda steps: 2 + steps / 1000)}
     standing = [rival.name for rival in plan.check.judge(data, plan.settings).rivals if rival.status == "supported"]
     assert standing == ["the population's spectrum sets GD's threshold"]
 
@@ -74,13 +76,13 @@ def test_clipping_is_refuted_by_one_run_over_the_bound_and_undecided_if_nothing_
 
 @pytest.mark.parametrize(("bias", "status"), [(1.0, "supported"), (1.3, "refuted")])
 def test_a_biased_sampler_is_caught(bias, status):
-    settings, rng = gd_failure.NU.settings({}), np.random.default_rng(0)
-    sizes = np.repeat(gd_failure.PLAIN_SIZES, 50)
+    settings, rng = failure.NU.settings({}), np.random.default_rng(0)
+    sizes = np.repeat(failure.PLAIN_SIZES, 50)
     data = {
-        gd_failure.PLAIN: made_up(sizes, value=rng.normal(1, 0.1, 150) / sizes),
-        gd_failure.WEIGHTED: made_up(sizes, value=rng.normal(bias, 0.02, 150) / sizes),
+        failure.PLAIN: made_up(sizes, value=rng.normal(1, 0.1, 150) / sizes),
+        failure.WEIGHTED: made_up(sizes, value=rng.normal(bias, 0.02, 150) / sizes),
     }
-    assert gd_failure.sampler_check(settings).judge(data, settings).status == status
+    assert failure.sampler_check(settings).judge(data, settings).status == status
 
 
 @pytest.mark.parametrize(
@@ -88,20 +90,20 @@ def test_a_biased_sampler_is_caught(bias, status):
     [([1, 5], [0, 1], "supported"), ([1, 5], [0, 0], "refuted"), ([1, 3], [0, 0], "inconclusive")],
 )
 def test_real_runs_must_confirm_both_outcomes(eigenvalues, diverges, status):
-    settings = gd_failure.NU.settings({})
+    settings = failure.NU.settings({})
     runs = made_up([32], **{"largest eigenvalue": np.array([eigenvalues]), "diverges": np.array([diverges])})
-    assert gd_failure.outcome_check(settings).judge({gd_failure.RUNS: runs}, settings).status == status
+    assert failure.outcome_check(settings).judge({failure.RUNS: runs}, settings).status == status
 
 
 @pytest.mark.parametrize(("alpha1", "alpha2"), [("2", "-2"), ("3/2", "-2"), ("3", "-5/2")])
 def test_the_sweep_of_nu_reaches_a_probability_of_1e_8(alpha1, alpha2):
-    plan = plan_claim(gd_failure.NU, {"alpha1": Fraction(alpha1), "alpha2": Fraction(alpha2)})
+    plan = plan_claim(failure.NU, {"alpha1": Fraction(alpha1), "alpha2": Fraction(alpha2)})
     assert plan.check.parts["Law"].exact.value(plan.sweeps[0].sizes[-1]) < 1e-8
 
 
 def test_sizes_short_of_the_limit_refute_nothing():
-    settings = gd_failure.NU.settings({"D": Fraction(8)})
-    assert gd_failure.failure_law(settings).judge({}, settings).status == "inconclusive"
+    settings = failure.NU.settings({"D": Fraction(8)})
+    assert failure.failure_law(settings).judge({}, settings).status == "inconclusive"
 
 
 def test_a_step_of_zero_is_bad_input():
@@ -110,7 +112,7 @@ def test_a_step_of_zero_is_bad_input():
 
 
 def test_nu_needs_growing_amplitudes():
-    assert "alpha2 < -1" in plan_claim(gd_failure.NU, {"alpha2": Fraction(3, 10)}).broken
+    assert "alpha2 < -1" in plan_claim(failure.NU, {"alpha2": Fraction(3, 10)}).broken
 
 
 @pytest.mark.parametrize(

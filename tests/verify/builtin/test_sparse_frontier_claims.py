@@ -8,11 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slopecheck.verify import Settings, Study
-from slopecheck.verify.builtin.sparse import combined_law, double_descent, frontier, frontier_trend, phases, regime
-from slopecheck.verify.builtin.sparse.fixed_compute import NARROW, WIDE, Design, Layout
-from slopecheck.verify.builtin.sparse.student_surface import plan_surface
-from slopecheck.verify.builtin.sparse.valleys import find_valleys
+from slopecheck.verify import Settings, Study, unless_early
+from slopecheck.verify.builtin.sparse import phases
+from slopecheck.verify.builtin.sparse.scales import Scales, at_point
+from slopecheck.verify.builtin.sparse.student import combined_law, double_descent, frontier, frontier_trend
+from slopecheck.verify.builtin.sparse.student.fixed_compute import NARROW, WIDE, CurveLayout, Design
+from slopecheck.verify.builtin.sparse.student.surface import plan_surface
+from slopecheck.verify.builtin.sparse.student.valleys import find_valleys
 from slopecheck.verify.claims.run import plan_claim
 from slopecheck.verify.core.results import Finding, Link
 from slopecheck.verify.running.sweep import Trials
@@ -22,7 +24,7 @@ DEFAULT = Settings({"alpha1": Fraction(1), "alpha2": Fraction(3, 10), "M": math.
 
 @pytest.fixture(scope="module")
 def scales():
-    return regime.Scales.at(DEFAULT)
+    return Scales.at(DEFAULT)
 
 
 def made_up(sweeps, loss, rank=lambda D: D):
@@ -72,7 +74,7 @@ def test_a_curve_that_only_falls_has_no_valley():
 
 @given(st.floats(4, 12))
 def test_every_point_spends_its_budget(scales, decades):
-    design = Design.of(Layout.at(scales), [10**decades, 1.01 * 10**decades], 100, sketch=True)
+    design = Design.of(CurveLayout.at(scales), [10**decades, 1.01 * 10**decades], 100, sketch=True)
     for point in design.points:
         N, D = point.width, point.samples
         assert N * D * min(N, D) == pytest.approx(point.budget, rel=1e-5)
@@ -107,8 +109,8 @@ def test_the_trend_is_refuted_if_the_exponent_always_rises():
     plan, data = plan_claim(frontier_trend.FRONTIER_TREND, {}), {}
     for sweep in plan.sweeps:
         model = sweep.arguments["model"]
-        scales = regime.Scales.at(regime.at_point(DEFAULT, Fraction(model.alpha1), Fraction(model.alpha2)))
-        rising, at = (model.alpha1 + 1.3) / (model.alpha1 + 3), Layout.at(scales).window(NARROW)[2]
+        scales = Scales.at(at_point(DEFAULT, Fraction(model.alpha1), Fraction(model.alpha2)))
+        rising, at = (model.alpha1 + 1.3) / (model.alpha1 + 3), CurveLayout.at(scales).window(NARROW)[2]
         data |= made_up([sweep], two_valleys(scales, rising, at=at))
     links = {link.name: link.status for link in plan.check.judge(data, plan.settings).links}
     assert links["α_C rises with α₁ at α₂ = 0.3"] == "holds"
@@ -145,7 +147,7 @@ def test_the_dense_control_and_the_branch_can_fail(scales, share, status):
 
 
 def test_a_dense_point_tells_one_exponent_from_two():
-    point = phases.Point.at(regime.at_point(DEFAULT, Fraction(-1, 2), Fraction(3, 10)))
+    point = phases.PhasePoint.at(at_point(DEFAULT, Fraction(-1, 2), Fraction(3, 10)))
     predicted, rng = {f"{name} at {point.label}": 0.8 for name in ("α_N", "α_D")}, np.random.default_rng(0)
 
     def trials(law, tilt):
@@ -170,8 +172,8 @@ def test_nothing_is_run_where_no_size_would_test_the_law(claim, parameters):
 def test_only_a_miss_short_of_the_limit_is_withheld(scales):
     link = Link(name="it", status="fails", detail="")
     miss = Study((), lambda data, predicted: Finding(status="refuted", reason="", links=(link,)))
-    assert regime.unless_early(miss, scales.why_early(1e5)).judge({}, DEFAULT).status == "refuted"
+    assert unless_early(miss, scales.why_early(1e5)).judge({}, DEFAULT).status == "refuted"
     for alpha1, alpha2, M in ((0.5, 0.3, math.inf), (1, 6, math.inf), (1, 0.3, Fraction(1000))):
-        early = regime.Scales.at(regime.at_point(DEFAULT, Fraction(alpha1), Fraction(alpha2), M))
-        finding = regime.unless_early(miss, early.why_early(1e5)).judge({}, DEFAULT)
+        early = Scales.at(at_point(DEFAULT, Fraction(alpha1), Fraction(alpha2), M))
+        finding = unless_early(miss, early.why_early(1e5)).judge({}, DEFAULT)
         assert (finding.status, finding.links[0].status) == ("inconclusive", "undecided")

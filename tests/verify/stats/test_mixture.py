@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from slopecheck.verify.stats.departures import end_cells
-from slopecheck.verify.stats.mixture import fit_pairs, mixture_quantiles
+from slopecheck.verify.stats.curves.departures import end_cells
+from slopecheck.verify.stats.curves.mixture import fit_pairs, mixture_quantiles
 
 
 def dense_fit(design, values, variance, directions):

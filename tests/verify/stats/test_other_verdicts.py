@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from slopecheck.verify.core.errors import InputError
+from slopecheck.verify.stats.centres.summary import summarise
 from slopecheck.verify.stats.collapse import check_collapse
 from slopecheck.verify.stats.location import check_location
 from slopecheck.verify.stats.ordering import check_ordering
 from slopecheck.verify.stats.slope import fit_slope
-from slopecheck.verify.stats.summary import summarise
 from slopecheck.verify.stats.value import check_value
 
 

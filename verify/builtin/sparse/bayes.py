@@ -10,7 +10,7 @@ from slopecheck.numerics.sparse import experiments
 from slopecheck.theory.general.asymptotics.derivation import Step
 from slopecheck.theory.sparse import laws
 from slopecheck.theory.sparse.model import D, variance_when_active_model
-from slopecheck.verify import ExponentGap, FiniteSize, PowerLaw, Settings, Study, Sweep
+from slopecheck.verify import ExponentGap, FiniteSize, PowerLaw, Settings, Study, Sweep, unmeasured
 from slopecheck.verify.builtin.sparse.exponents import MISREADING, SYMMETRY, TOLERANCE, data_law, width_law
 from slopecheck.verify.builtin.sparse.setup import (
     IS_SPARSE,
@@ -21,8 +21,6 @@ from slopecheck.verify.builtin.sparse.setup import (
     spaced_sizes,
     sparse_claim,
 )
-from slopecheck.verify.claims.prediction import formulas
-from slopecheck.verify.core.results import Finding
 
 GAP_TOLERANCE = 0.15
 GAP_PREFACTOR_TOLERANCE = 0.1
@@ -103,15 +101,13 @@ def asymmetry(settings: Settings) -> ExponentGap:
 
 
 def _out_of_reach(settings: Settings) -> Study:
-    finding = Finding(
-        status="inconclusive",
-        reason=f"Nothing was measured: the law sets in near D = 1e{math.ceil(_onset(settings))}, where samples come "
+    return unmeasured(
+        f"Nothing was measured: the law sets in near D = 1e{math.ceil(_onset(settings))}, where samples come "
         "to outnumber the coordinates seen, and the sweep cannot go far enough past that.",
-        advice=f"It needs sizes up to {SHORTEST_RANGE} times that. Set D to such a size, or raise alpha1 or M.",
+        f"It needs sizes up to {SHORTEST_RANGE} times that. Set D to such a size, or raise alpha1 or M.",
         predicted=settings.evaluate(laws.derive_bayes_gap().law.exponent),
-        derivation=formulas(laws.derive_bayes_gap().steps),
+        derivation=laws.derive_bayes_gap().steps,
     )
-    return Study((), lambda data, predicted: finding)
 
 
 def bayes_gap_law(settings: Settings) -> PowerLaw | Study:

@@ -21,7 +21,6 @@ from slopecheck.verify.builtin.sparse.setup import (
     spaced_sizes,
     sparse_claim,
 )
-from slopecheck.verify.core.settings import as_size
 
 TOLERANCE = 0.02
 PREFACTOR_TOLERANCE = 0.05
@@ -116,7 +115,7 @@ def seen_count_law(settings: Settings) -> PowerLaw:
 
 def dense_law(settings: Settings) -> PowerLaw:
     """Dense samples are a random projection of the coordinates, as features are, so D takes N's place in Nκ."""
-    given = as_size(settings["N"], "N") if "N" in settings else math.inf
+    given = settings.size("N") if "N" in settings else math.inf
     sizes = _widths(settings, "D", given / 4)
     width = given if "N" in settings else WIDTH_OVER_DATA * sizes[-1]
     projection_loss, derived = exact_value(exact.capacity_loss, settings), laws.derive_capacity_loss()

@@ -11,12 +11,33 @@ import numpy as np
 import sympy
 
 from slopecheck.numerics.sparse import experiments
-from slopecheck.numerics.sparse.crowded import crowded_bayes_loss
+from slopecheck.numerics.sparse.dense import bayes_loss_of_full_rows
 from slopecheck.theory.sparse import exact, laws
 from slopecheck.theory.sparse.model import D, N, alpha1, alpha2
 from slopecheck.theory.sparse.surface import derive_phases
-from slopecheck.verify import Claim, FiniteSize, PowerLaw, Settings, Study, Sweep
-from slopecheck.verify.builtin.sparse.regime import TOLERANCE, at_point, out_of_reach, unless_early
+from slopecheck.verify import (
+    Check,
+    Claim,
+    Data,
+    Finding,
+    FiniteSize,
+    Link,
+    Plot,
+    PowerLaw,
+    Settings,
+    SlopeFit,
+    Study,
+    Sweep,
+    Verdict,
+    as_link,
+    check_difference,
+    check_interval,
+    finding_from,
+    judge_rivals,
+    series,
+    unless_early,
+)
+from slopecheck.verify.builtin.sparse.scales import ADVICE, TOLERANCE, at_point, out_of_reach
 from slopecheck.verify.builtin.sparse.setup import (
     DEFAULTS,
     MODEL_EXISTS,
@@ -27,17 +48,6 @@ from slopecheck.verify.builtin.sparse.setup import (
     simulated_model,
     spaced_sizes,
 )
-from slopecheck.verify.checks.compound import finding_from
-from slopecheck.verify.checks.plots import series
-from slopecheck.verify.checks.power_law import Chain
-from slopecheck.verify.claims.claim import Check, Data
-from slopecheck.verify.claims.conclusion import as_link, judge_rivals
-from slopecheck.verify.claims.prediction import formulas
-from slopecheck.verify.core.results import Finding, Link, Plot
-from slopecheck.verify.stats.difference import check_difference
-from slopecheck.verify.stats.judgement import Verdict
-from slopecheck.verify.stats.slope import SlopeFit
-from slopecheck.verify.stats.value import judge_estimate
 
 # The first is the one at which two exponents are the rival. The claim's own parameters make one more.
 POINTS = (("-1/2", "3/10"), ("-1", "1"), ("1/2", "-1/2"), ("2", "-3/2"))
@@ -87,19 +97,19 @@ def _data_law(settings: Settings, label: str) -> PowerLaw:
         return _law(D, phases.sparse_exponent, sweep, exact.unseen_loss, settings, sparsity / (sparsity + 1))
     largest = settings.by_profile(quick=128, full=192)
     cut = at_point(settings, settings["alpha1"], settings["alpha2"], Fraction(COORDINATES_A_SAMPLE * largest))
-    sweep = _projection_sweep(crowded_bayes_loss if sparsity else experiments.bayes_loss, cut, largest, 6144, name)
+    sweep = _projection_sweep(bayes_loss_of_full_rows if sparsity else experiments.bayes_loss, cut, largest, 6144, name)
     return _law(D, phases.dense_exponent, sweep, exact.capacity_loss, cut, -sparsity or 1.0)
 
 
 @dataclass(frozen=True)
-class Point:
+class PhasePoint:
     label: str
     settings: Settings
     width: PowerLaw
     data: PowerLaw
 
     @classmethod
-    def at(cls, settings: Settings) -> "Point":
+    def at(cls, settings: Settings) -> "PhasePoint":
         label = f"α₁ = {float(settings['alpha1']):g}, α₂ = {float(settings['alpha2']):g}"
         return cls(label, settings, _width_law(settings, label), _data_law(settings, label))
 
@@ -108,14 +118,14 @@ class Point:
 class Judged:
     """A point's two exponents, and their gap α_N − α_D, whose tolerance is that of α_N."""
 
-    point: Point
+    point: PhasePoint
     width: Verdict
     data: Verdict
     gap: Verdict
 
     @classmethod
-    def of(cls, point: Point, data: Data, predicted: Mapping[str, float]) -> "Judged":
-        width_fit, data_fit = (Chain(law, data, point.settings).fit() for law in (point.width, point.data))
+    def of(cls, point: PhasePoint, data: Data, predicted: Mapping[str, float]) -> "Judged":
+        width_fit, data_fit = (law.fit(data, point.settings) for law in (point.width, point.data))
         alpha_N, alpha_D = (predicted[f"{name} at {point.label}"] for name in ("α_N", "α_D"))
         gap = check_difference(data_fit, width_fit, alpha_N - alpha_D, TOLERANCE * alpha_N, absolute=True)
         return cls(point, _falling("α_N", width_fit, alpha_N), _falling("α_D", data_fit, alpha_D), gap)
@@ -127,7 +137,7 @@ class Judged:
 
 def _falling(name: str, fit: SlopeFit, predicted: float) -> Verdict:
     estimate, (low, high) = None if fit.estimate is None else -fit.estimate, fit.interval
-    return judge_estimate(f"exponent {name}", estimate, (-high, -low), predicted, TOLERANCE, False, fit.trials)
+    return check_interval(f"exponent {name}", estimate, (-high, -low), predicted, TOLERANCE, False, fit.trials)
 
 
 def _diagram(judged: Sequence[Judged]) -> Plot:
@@ -170,7 +180,7 @@ def _ratio_plot(judged: Sequence[Judged]) -> Plot:
     return Plot(caption=caption, x_label="α₁", y_label="α_D / α_N", series=drawn, x_scale="linear", y_scale="linear")
 
 
-def _decide(points: Sequence[Point], data: Data, predicted: Mapping[str, float]) -> Finding:
+def _decide(points: Sequence[PhasePoint], data: Data, predicted: Mapping[str, float]) -> Finding:
     judged = [Judged.of(point, data, predicted) for point in points]
     dense, phases = judged[0], derive_phases()
     sparse = next(each for each in reversed(judged) if each.point.settings["alpha1"] >= 1)
@@ -180,12 +190,7 @@ def _decide(points: Sequence[Point], data: Data, predicted: Mapping[str, float])
             ("two exponents", dense, phases.sparse_exponent),
             ("one exponent", sparse, phases.dense_exponent),
         )
-        for rival in judge_rivals(
-            {f"{name} at {each.point.label}": each.point.settings.evaluate(exponent)},
-            each.data.interval,
-            each.data.predicted,
-            TOLERANCE,
-        )
+        for rival in judge_rivals(each.data, {f"{name} at {each.point.label}": each.point.settings.evaluate(exponent)})
     ]
     return finding_from(
         dense.data,
@@ -196,7 +201,7 @@ def _decide(points: Sequence[Point], data: Data, predicted: Mapping[str, float])
             link for each in sorted(judged, key=lambda each: each.point.settings["alpha1"]) for link in each.links()
         ],
         rivals=rivals,
-        derivation=formulas(phases.steps),
+        derivation=phases.steps,
         plots=(_diagram(judged), _ratio_plot(judged)),
         notes=[
             "α_N is that of the best readout, and α_D that of the Bayes loss of sparse samples. Where α₁ ≤ 0 those "
@@ -213,7 +218,7 @@ def phases_study(settings: Settings) -> Check:
         return out_of_reach("the loss is too steep for the few coordinates that can be run to show its exponent")
     built_in = settings.by_profile(quick=list(POINTS), full=[*POINTS, BOUNDARY])
     places = dict.fromkeys([*((Fraction(first), Fraction(second)) for first, second in built_in), own])
-    points = [Point.at(at_point(settings, *place)) for place in places]
+    points = [PhasePoint.at(at_point(settings, *place)) for place in places]
     exponents = {
         f"{name} at {point.label}": point.settings.evaluate(exponent)
         for point in points
@@ -223,7 +228,7 @@ def phases_study(settings: Settings) -> Check:
         [law.sweep for point in points for law in (point.width, point.data)], partial(_decide, points), exponents
     )
     steep = settings.evaluate(derive_phases().dense_exponent) > STEEPEST
-    return unless_early(study, "a few coordinates decide so steep a loss at the sizes that can be run" * steep)
+    return unless_early(study, "a few coordinates decide so steep a loss at the sizes that can be run" * steep, ADVICE)
 
 
 PHASES = Claim(

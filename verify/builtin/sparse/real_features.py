@@ -16,20 +16,27 @@ from slopecheck.numerics.sparse import listed
 from slopecheck.numerics.sparse.model import Floats
 from slopecheck.theory.general.asymptotics.derivation import Step
 from slopecheck.theory.sparse import empirical_rank as theory
-from slopecheck.verify import Claim, InputError, Settings, Study, Sweep
+from slopecheck.verify import (
+    Claim,
+    Data,
+    Finding,
+    InputError,
+    Plot,
+    RivalResult,
+    Settings,
+    Study,
+    Sweep,
+    as_link,
+    as_rival,
+    check_agreement,
+    check_value,
+    finding_from,
+    judge_rivals,
+    measured_series,
+    series,
+    summarise,
+)
 from slopecheck.verify.builtin.sparse.setup import PAPER, spaced_sizes
-from slopecheck.verify.checks.compound import finding_from
-from slopecheck.verify.checks.plots import measured_series, series
-from slopecheck.verify.checks.power_law import SECOND_LINK
-from slopecheck.verify.claims.claim import Data
-from slopecheck.verify.claims.conclusion import judge_rivals, nearby_rivals
-from slopecheck.verify.claims.prediction import formulas
-from slopecheck.verify.core.errors import unknown_name
-from slopecheck.verify.core.results import Finding, Link, Plot, RivalResult
-from slopecheck.verify.stats.agreement import check_agreement
-from slopecheck.verify.stats.summary import summarise
-from slopecheck.verify.stats.value import check_value
-from slopecheck.verify.tables.counts import MAX_COUNT, MAX_FEATURES
 
 Mode = Literal["independent", "one-hot"]
 Curve = Callable[[float], float]
@@ -38,6 +45,7 @@ TOLERANCE = 0.05
 DISTINCT = 0.2  # a rival is tried only if the theory puts it this far away, at some size
 MOST_SEEN = 0.9  # of the features, at the largest size
 MOST_SAMPLES, MOST_TRAINED = 1e15, 1e5
+MAX_COUNT, MAX_FEATURES = 10**18, 1_000_000
 FEWEST_FOR_A_PEAK = 128
 FEWEST_EVENTS, UNSAMPLED = 7, 0.04  # events that all the trials expect fewer of may carry this share of a mean
 SOURCE = "Derived here, for listed frequencies in the model of " + PAPER
@@ -65,8 +73,8 @@ class Comparison:
         links = []
         if self.exact:
             found = check_agreement(x, y, lambda size: scale * self.curve(size), TOLERANCE)
-            links.append(Link.model_validate({"name": SECOND_LINK, "status": found.status, "detail": found.reason}))
-        nearby = judge_rivals(nearby_rivals(scale, TOLERANCE, False, self.label), verdict.interval, scale, TOLERANCE)
+            links.append(as_link("exact value against measurement", found))
+        nearby = judge_rivals(verdict, nearby=self.label)
         summary = summarise(x, y)
         rows = zip(summary.sizes.tolist(), summary.centre.tolist(), strict=True)
         return finding_from(
@@ -74,7 +82,7 @@ class Comparison:
             quantity=f"{self.label}, measured over predicted",
             links=links,
             rivals=[*self._judge_rivals(x, y), *nearby],
-            derivation=formulas(self.steps),
+            derivation=self.steps,
             plots=self._plots(data),
             notes=[f"D = {size:,.0f}: predicted {self.curve(size):.6g}, measured {mean:.6g}." for size, mean in rows],
         )
@@ -87,8 +95,7 @@ class Comparison:
             if distance > DISTINCT:
                 (value, own), at_size = pairs[size], y[x == size]
                 found = check_value(at_size, value, TOLERANCE * max(value, own), absolute=True)
-                fields = {"status": found.status, "predicted": value, "detail": f"At D = {size:,}. {found.reason}"}
-                yield RivalResult.model_validate({"name": name, **fields})
+                yield as_rival(name, found, f"At D = {size:,}. {found.reason}", value)
 
     def _plots(self, data: Data) -> list[Plot]:
         trials = data[self.sweep.name]
@@ -184,7 +191,7 @@ class Features:
 
 def _read_features(counts: Iterable[int], mode: Mode) -> Features:
     if mode not in get_args(Mode):
-        raise unknown_name("mode", str(mode), get_args(Mode))
+        raise InputError(f"unknown mode {mode!r}: use one of {', '.join(get_args(Mode))}")
     repeats = Counter[int]()
     for count in counts.values() if isinstance(counts, Mapping) else counts:
         if not (

@@ -17,7 +17,24 @@ from slopecheck.numerics.sparse.model import Floats
 from slopecheck.theory.general.asymptotics.derivation import Step, equation
 from slopecheck.theory.sparse import laws
 from slopecheck.theory.sparse.model import M, alpha1, alpha2
-from slopecheck.verify import Claim, Settings, Study, Sweep
+from slopecheck.verify import (
+    Claim,
+    Data,
+    Finding,
+    Link,
+    Plot,
+    RivalResult,
+    Settings,
+    Study,
+    Sweep,
+    Verdict,
+    as_link,
+    check_ordering,
+    check_value,
+    judge_rivals,
+    measured_series,
+    summarise,
+)
 from slopecheck.verify.builtin.sparse.setup import (
     DEFAULTS,
     IS_SPARSE,
@@ -27,15 +44,6 @@ from slopecheck.verify.builtin.sparse.setup import (
     simulated_model,
     spaced_sizes,
 )
-from slopecheck.verify.checks.plots import measured_series
-from slopecheck.verify.claims.claim import Data
-from slopecheck.verify.claims.conclusion import as_link, judge_rivals
-from slopecheck.verify.claims.prediction import formulas
-from slopecheck.verify.core.results import Finding, Link, Plot, RivalResult
-from slopecheck.verify.stats.judgement import Verdict, show_interval
-from slopecheck.verify.stats.ordering import check_ordering
-from slopecheck.verify.stats.summary import summarise
-from slopecheck.verify.stats.value import check_value
 
 TOLERANCE = 0.05  # of the linear gap, around each rival
 CONTROL_TOLERANCE = 0.25
@@ -86,10 +94,14 @@ class Curves:
         return Plot(caption=caption, x_label=variable, y_label="population loss", series=tuple(drawn))
 
 
+def _shown(verdict: Verdict) -> str:
+    return "[{:.5g}, {:.5g}]".format(*verdict.interval)
+
+
 def _order_link(name: str, lower: Floats, upper: Floats, asymptotic: bool) -> Link:
     """An order of effective exponents refutes only where the control shows the sizes to be near the limit."""
     verdict = check_ordering([lower, upper])
-    detail = f"The difference has the 99% interval {show_interval(verdict.interval)}."
+    detail = f"The difference has the 99% interval {_shown(verdict)}."
     if verdict.status == "refuted" and not asymptotic:
         verdict = replace(verdict, status="inconclusive")
         detail += " But at these sizes the linear control is not near its own limit either."
@@ -127,11 +139,11 @@ def _decide(sizes: Mapping[str, list[int]], linear: float, design: str, data: Da
         ]
         verdicts.append(check_value(gaps, linear, TOLERANCE))
         wrong = {f"{method}: no gap": 0.0, f"{method}: the full linear gap": linear}
-        rivals += judge_rivals(wrong, verdicts[-1].interval, linear, TOLERANCE)
+        rivals += judge_rivals(verdicts[-1], wrong)
     inside = all(verdict.interval[0] > 0 and verdict.interval[1] < linear for verdict in verdicts)
     return Finding(
         status="supported" if inside else "inconclusive",
-        reason=f"The 99% interval of the gap, {show_interval(verdicts[0].interval)} by minimum norm, "
+        reason=f"The 99% interval of the gap, {_shown(verdicts[0])} by minimum norm, "
         f"{'lies' if inside else 'does not lie, for both fits,'} between 0 and the linear gap of {linear:.4g}.",
         advice="" if inside else "Use the full profile, or parameters at which the linear gap is wider.",
         quantity="α_N − α_D with ReLU",
@@ -141,7 +153,6 @@ def _decide(sizes: Mapping[str, list[int]], linear: float, design: str, data: Da
         interval=verdicts[0].interval,
         links=tuple(links),
         rivals=tuple(rivals),
-        derivation=formulas(_steps()),
         plots=(curves.plot("N"), curves.plot("D")),
         notes=(
             design,
@@ -183,7 +194,7 @@ def relu_study(settings: Settings) -> Study:
         f"Nesterov takes {2**doublings} steps with momentum {relu.MOMENTUM}."
     )
     sizes = {name: plan[1] for name, plan in plans.items()}
-    return Study(sweeps, partial(_decide, sizes, settings.evaluate(_linear_gap()), design))
+    return Study(sweeps, partial(_decide, sizes, settings.evaluate(_linear_gap()), design), derivation=_steps())
 
 
 RELU = Claim(

@@ -9,8 +9,7 @@ import numpy as np
 
 from slopecheck.numerics.sparse.model import SparseModel
 from slopecheck.theory.sparse.model import FINITE_VARIANCE, alpha1
-from slopecheck.verify.claims.claim import Claim, Settings
-from slopecheck.verify.core.settings import as_size
+from slopecheck.verify import Claim, Settings
 
 PAPER = "Sous and Winer, Asymmetric Scaling Laws from Sparse Features, arXiv 2605.23591"
 DEFAULTS = {"alpha1": "1", "alpha2": "3/10", "M": "inf"}
@@ -26,7 +25,7 @@ def sparse_claim(name: str, check: Any, statement: str, sizes: str, *assumptions
 
 
 def coordinates(settings: Settings) -> float:
-    return as_size(settings["M"], "M", unlimited=True)
+    return settings.size("M", unlimited=True)
 
 
 def simulated_model(settings: Settings) -> SparseModel:
@@ -45,7 +44,7 @@ def spaced_sizes(smallest: float, largest: float, count: int) -> list[int]:
 
 def largest_size(settings: Settings, name: str, chosen: float) -> float:
     """Setting the swept size, as `--set D=1e6`, ends the sweep there."""
-    return as_size(settings[name], name) if name in settings else chosen
+    return settings.size(name) if name in settings else chosen
 
 
 def data_sizes(settings: Settings, seen: float, span: float, count: int, most: float = 1e250) -> list[int]:

@@ -7,15 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from slopecheck.numerics.sparse.model import Floats
 from slopecheck.numerics.spectral.training import Recipe
-from slopecheck.verify.checks.compound import finding_from
-from slopecheck.verify.checks.plots import measured_series, series
-from slopecheck.verify.core.results import Finding, Link, Plot
-from slopecheck.verify.running.sweep import Trials
-from slopecheck.verify.stats.judgement import Verdict
-from slopecheck.verify.stats.ordering import check_ordering
-from slopecheck.verify.stats.summary import summarise
-from slopecheck.verify.stats.trials import Floats
+from slopecheck.verify import (
+    Finding,
+    Link,
+    Plot,
+    Trials,
+    Verdict,
+    check_ordering,
+    finding_from,
+    measured_series,
+    series,
+    summarise,
+)
 
 LABELS = {"loss": "loss", "chi_net": "χ_net a target", "chi_pos": "χ_pos"}
 

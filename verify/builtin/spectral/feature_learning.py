@@ -2,17 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from slopecheck.numerics.sparse.model import Floats
 from slopecheck.numerics.spectral.tasks import Task
 from slopecheck.numerics.spectral.training import Backbone
-from slopecheck.verify import Claim, Settings, Study
+from slopecheck.verify import Claim, Data, Finding, Link, Settings, Study, as_link, as_rival, check_value
 from slopecheck.verify.builtin.spectral.curves import Runs, by_width, curve_plot, in_words, order_finding
 from slopecheck.verify.builtin.spectral.protocol import Protocol, Record, for_each_family
 from slopecheck.verify.builtin.spectral.setup import PAPER
-from slopecheck.verify.claims.claim import Data
-from slopecheck.verify.claims.conclusion import as_link
-from slopecheck.verify.core.results import Finding, Link, RivalResult
-from slopecheck.verify.stats.trials import Floats
-from slopecheck.verify.stats.value import check_value
 
 FULL = "full training"
 BACKBONES: dict[str, Backbone] = {FULL: "trained", "the random probe": "random", "the pretrained probe": "pretrained"}
@@ -41,7 +37,7 @@ def judge_features(runs: Mapping[str, Runs], note: str) -> Finding:
         "extra growth of χ_net",
         f"χ_net changes by a factor of {in_words({name: _growth(each) for name, each in runs.items()}, 'in {}')}.",
         links=[link for name, probe in runs.items() if name != FULL for link in _probe_links(name, probe, full)],
-        rivals=[RivalResult.model_validate({"name": "χ_net is constant in full training too", "status": fixed.status})],
+        rivals=[as_rival("χ_net is constant in full training too", fixed, "")],
         plots=[curve_plot(runs, "chi_net"), curve_plot(runs, "chi_pos")],
         notes=(
             note,

@@ -6,15 +6,11 @@ from typing import get_args
 import numpy as np
 import sympy
 
+from slopecheck.numerics.sparse.model import Floats
 from slopecheck.numerics.spectral.identity import Architecture, decomposition
 from slopecheck.theory.spectral.identity import derive_identity
-from slopecheck.verify import Claim, Settings, Study, Sweep
+from slopecheck.verify import Claim, Data, Finding, Link, Plot, RivalResult, Settings, Study, Sweep, series
 from slopecheck.verify.builtin.spectral.setup import PAPER
-from slopecheck.verify.checks.plots import series
-from slopecheck.verify.claims.claim import Data
-from slopecheck.verify.claims.prediction import formulas
-from slopecheck.verify.core.results import Finding, Link, Plot, RivalResult
-from slopecheck.verify.stats.trials import Floats
 
 STEP_TOLERANCE = 1e-6  # a difference quotient keeps only some of a float's digits
 MODE_TOLERANCE = 1e-10
@@ -86,7 +82,6 @@ def judge_identity(data: Data, predicted: Mapping[str, float]) -> Finding:
             )
             for name, values in rivals.items()
         ),
-        derivation=formulas(derived.steps),
         plots=(_plot(data),),
         notes=("Nothing here is statistical: the interval is the range over all the networks, in float64.",),
     )
@@ -95,7 +90,8 @@ def judge_identity(data: Data, predicted: Mapping[str, float]) -> Finding:
 def identity_study(settings: Settings) -> Study:
     widths, trials = settings.by_profile(quick=((8, 16, 32), 2), full=((8, 16, 32, 64), 4))
     sweeps = [Sweep(decomposition, widths, trials, {"architecture": name}, name) for name in get_args(Architecture)]
-    return Study(sweeps, judge_identity, prefactors={RATIO: float(derive_identity().result)})
+    derived = derive_identity()
+    return Study(sweeps, judge_identity, prefactors={RATIO: float(derived.result)}, derivation=derived.steps)
 
 
 LNP_IDENTITY = Claim(

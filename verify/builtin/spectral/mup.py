@@ -4,17 +4,27 @@ from collections.abc import Mapping, Sequence
 
 from slopecheck.numerics.spectral.coordinates import coordinate_changes
 from slopecheck.numerics.spectral.tasks import Task
-from slopecheck.verify import Claim, Settings, Study, Sweep, check_slope
+from slopecheck.verify import (
+    Claim,
+    Data,
+    Finding,
+    Link,
+    Plot,
+    RivalResult,
+    Settings,
+    Study,
+    Sweep,
+    Trials,
+    Verdict,
+    as_rival,
+    check_slope,
+    measured_series,
+    summarise,
+)
 from slopecheck.verify.builtin.spectral.curves import by_width, condition
 from slopecheck.verify.builtin.spectral.protocol import FAMILIES, Protocol, Record, for_each_family
 from slopecheck.verify.builtin.spectral.reach_grows import judge_reach
 from slopecheck.verify.builtin.spectral.setup import PAPER
-from slopecheck.verify.checks.plots import measured_series
-from slopecheck.verify.claims.claim import Data
-from slopecheck.verify.core.results import Finding, Link, Plot, RivalResult
-from slopecheck.verify.running.sweep import Trials
-from slopecheck.verify.stats.judgement import Verdict
-from slopecheck.verify.stats.summary import summarise
 
 CHECK_WIDTHS = (24, 40, 72, 120, 192)
 CHECK_SEEDS = (16, 12, 10, 8, 8)  # the narrow networks are the noisy ones, and the cheap ones
@@ -39,7 +49,7 @@ def judge_coordinates(mup: Trials, standard: Trials) -> tuple[list[Link], RivalR
     links = [condition(f"coordinate check, {layer}", each, each.reason) for layer, each in verdicts.items()]
     control = _flatness(standard, "logits")
     name = "the standard parametrisation passes the coordinate check too"
-    return links, RivalResult.model_validate({"name": name, "status": control.status, "detail": control.reason})
+    return links, as_rival(name, control)
 
 
 def _coordinate_plot(mup: Trials, standard: Trials) -> Plot:

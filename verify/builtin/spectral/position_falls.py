@@ -3,15 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from slopecheck.numerics.spectral.tasks import Task
-from slopecheck.verify import Claim, Settings, Study
+from slopecheck.verify import Claim, Data, Finding, Settings, Study, as_link, check_value, finding_from, judge_rivals
 from slopecheck.verify.builtin.spectral.curves import by_width, curve_plot
 from slopecheck.verify.builtin.spectral.protocol import Protocol, Record, for_each_family
 from slopecheck.verify.builtin.spectral.setup import PAPER
-from slopecheck.verify.checks.compound import finding_from
-from slopecheck.verify.claims.claim import Data
-from slopecheck.verify.claims.conclusion import as_link, judge_rivals
-from slopecheck.verify.core.results import Finding
-from slopecheck.verify.stats.value import check_value
 
 AT_MOST = 0.1  # of the starting value
 RIVALS = {"χ_pos stays where it starts": 1.0, "χ_pos only halves": 0.5}
@@ -32,7 +27,7 @@ def fall_study(protocol: Protocol, settings: Settings) -> Study:
             headline,
             quantity="final over first χ_pos",
             links=[as_link(f"width {width}", each) for width, each in verdicts.items() if width != base],
-            rivals=judge_rivals(RIVALS, headline.interval, 0, AT_MOST, absolute=True),
+            rivals=judge_rivals(headline, RIVALS),
             plots=[curve_plot({f"width {width}": each for width, each in runs.items()}, "chi_pos")],
             notes=(protocol.summary, f"From its starting value χ_pos falls to {falls}."),
         )

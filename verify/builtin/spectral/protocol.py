@@ -8,9 +8,7 @@ from pathlib import Path
 from slopecheck.numerics.spectral.data.examples import Family
 from slopecheck.numerics.spectral.tasks import Task, find_task, load
 from slopecheck.numerics.spectral.training import Backbone, Recipe, training_run
-from slopecheck.verify import AllOf, Settings, Study, Sweep
-from slopecheck.verify.claims.claim import Profile
-from slopecheck.verify.core.results import Status
+from slopecheck.verify import AllOf, Profile, Settings, Status, Study, Sweep
 
 Record = Mapping[Profile, Status]  # the verdicts that came on the default data
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from slopecheck.numerics.spectral.tasks import Task
-from slopecheck.verify import Claim, Settings, Study
+from slopecheck.verify import Claim, Finding, Settings, Study, as_rival
 from slopecheck.verify.builtin.spectral.curves import (
     Runs,
     by_width,
@@ -16,7 +16,6 @@ from slopecheck.verify.builtin.spectral.curves import (
 )
 from slopecheck.verify.builtin.spectral.protocol import Protocol, Record, for_each_family
 from slopecheck.verify.builtin.spectral.setup import PAPER
-from slopecheck.verify.core.results import Finding, RivalResult
 
 AT_WIDTH = "at width {}"
 ON_RECORD: Record = {"quick": "inconclusive", "full": "inconclusive"}
@@ -37,7 +36,7 @@ def judge_reach(runs: Mapping[int, Runs], protocol: Protocol) -> Finding:
         "least fall of χ_pos with width",
         f"The final χ_pos is {in_words(positions, AT_WIDTH)}.",
         links=[scales],
-        rivals=[RivalResult.model_validate({"name": "larger models end higher", "status": reverse.status})],
+        rivals=[as_rival("larger models end higher", reverse, "")],
         plots=[final_plot(runs), curve_plot({f"width {width}": each for width, each in runs.items()}, "loss")],
         notes=(
             protocol.summary,

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
+from slopecheck.verify.builtin.catalogue import THEORIES
 from slopecheck.verify.cli.options import JsonOption, SeedOption, SetOption, print_json
 from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.core.settings import Number, parse_number, parse_settings, show_number
 
-THEORIES = ("sparse", "spectral")
 DEFAULT_COST = "N*D*min(N, D)"
 
 
@@ -20,7 +20,7 @@ def _budget(option: str | None, assigned: Number | None) -> Number | None:
 
 
 def command(
-    theory: Annotated[str, typer.Argument(help="The theory: sparse or spectral.")],
+    theory: Annotated[str, typer.Argument(help=f"The theory: {' or '.join(THEORIES)}.")],
     assignments: SetOption = None,
     cost: Annotated[str, typer.Option(help="For sparse: compute as a formula in N and D, such as 6ND.")] = DEFAULT_COST,
     budget: Annotated[
@@ -41,8 +41,8 @@ def command(
         option = "--cost" if cost != DEFAULT_COST else "the budget"
         raise InputError(f"the {theory} theory has no compute frontier: leave {option} out")
 
-    from slopecheck.verify.builtin.sparse import derived as sparse
-    from slopecheck.verify.builtin.sparse.evaluations import require_valid
+    from slopecheck.verify.builtin.sparse.commands import derived as sparse
+    from slopecheck.verify.builtin.sparse.commands.evaluations import require_valid
     from slopecheck.verify.report import derivations
 
     require_valid(given)
@@ -54,13 +54,11 @@ def command(
         cost_model = sparse.parse_cost(cost)
         sections, heading["cost"] = sparse.derive_sections(values, cost_model), str(cost_model)
         if compute is not None:
-            from slopecheck.verify.builtin.sparse.planning import plan_budget
+            from slopecheck.verify.builtin.sparse.commands.planning import plan_budget
 
             plan = plan_budget(compute, given, cost_model, seed)
     else:
-        from slopecheck.verify.builtin.spectral import derived as spectral
-
-        sections = spectral.derive_sections(values)
+        sections = THEORIES[theory].derivations.load().derive_sections(values)
     if unused := [name for name in given if name not in parameters]:
         typer.echo(f"note: the laws are limits, so they do not use {', '.join(unused)}; `eval` does", err=True)
     if as_json:

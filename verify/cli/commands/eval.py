@@ -7,7 +7,7 @@ import typer
 
 from slopecheck.verify.builtin.catalogue import QUANTITIES
 from slopecheck.verify.cli.options import JsonOption, SeedOption, SetOption, print_json
-from slopecheck.verify.core.errors import InputError, unknown_name
+from slopecheck.verify.core.errors import unknown_name
 from slopecheck.verify.core.settings import parse_settings, show_number
 
 BAYES_LOSS = "sparse.bayes-loss"
@@ -31,32 +31,20 @@ def command(
     if quantity not in QUANTITIES:
         raise unknown_name("quantity", quantity, QUANTITIES)
     given = parse_settings(assignments)
-    path = sample or embedding
-    if (sample and embedding) or (path and quantity != BAYES_LOSS):
-        raise InputError(f"--sample and --embedding are for {BAYES_LOSS}, one at a time: leave one out")
-    if counted_in is not None and not counts:
-        raise InputError("--counted-in describes a file of counts: give --counts too")
 
     import mpmath
 
     from slopecheck.theory.general.arithmetic.precision import MAX_DIGITS, require_digits
-    from slopecheck.verify.builtin.sparse import evaluations
 
     require_digits(digits)
-    evaluations.require_valid(given)
-    working, origin = min(digits + ROUNDING_DIGITS, MAX_DIGITS), dict[str, object]()
-    if counts:
-        result = evaluations.evaluate_counts(quantity, counts, counted_in, given, working)
-        origin = {"file": str(counts)}
-    elif path:
-        result, origin = evaluations.evaluate_file(path, embedding is not None, given, working), {"file": str(path)}
-    elif quantity == BAYES_LOSS:
-        result, origin = evaluations.evaluate_draw(given, seed, working), {"seed": seed}
-    else:
-        result = evaluations.evaluate_sum(quantity, given, working)
+    working, files = (
+        min(digits + ROUNDING_DIGITS, MAX_DIGITS),
+        {"sample": sample, "embedding": embedding, "counts": counts},
+    )
+    result = QUANTITIES[quantity].load().evaluate(quantity, given, working, seed, counted_in=counted_in, **files)
     value = mpmath.nstr(result.value, digits, strip_zeros=False, min_fixed=-4).replace(".e", "e").removesuffix(".")
     if as_json:
         parameters = {name: show_number(number) for name, number in result.parameters.items()}
-        print_json({"quantity": quantity, "parameters": parameters, **origin, "digits": digits, "value": value})
+        print_json({"quantity": quantity, "parameters": parameters, **result.origin, "digits": digits, "value": value})
     else:
         print(value)

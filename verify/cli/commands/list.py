@@ -6,8 +6,11 @@ from slopecheck.verify.cli.options import JsonOption, print_json
 
 def command(as_json: JsonOption = False) -> None:
     """List the built-in claims, exact quantities and experiments."""
-    claims = {entry.id: entry.summary + (" (full profile, or by id)" if entry.slow else "") for entry in CLAIMS}
-    groups = {"claims": claims, "quantities": QUANTITIES, "experiments": EXPERIMENTS}
+    entries_by_kind = {"claims": CLAIMS, "quantities": QUANTITIES.values(), "experiments": EXPERIMENTS.values()}
+    groups = {
+        kind: {entry.id: entry.summary + (" (full profile, or by id)" if entry.slow else "") for entry in entries}
+        for kind, entries in entries_by_kind.items()
+    }
     if as_json:
         print_json({kind: [{"id": i, "summary": text} for i, text in group.items()] for kind, group in groups.items()})
         return

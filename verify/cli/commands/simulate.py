@@ -24,14 +24,13 @@ def command(
         raise unknown_name("experiment", experiment, EXPERIMENTS)
     given = parse_settings(assignments)
 
-    from slopecheck.verify.builtin.sparse.simulations import BY_NAME, named_arguments, required_size, run_named
     from slopecheck.verify.running.runner import Runner
-    from slopecheck.verify.running.sweep import Sweep, TrialError
+    from slopecheck.verify.running.sweep import TrialError
 
-    sizes = BY_NAME[experiment][1]
+    module = EXPERIMENTS[experiment].load()
+    sizes = module.sizes_of(experiment)
     swept = next((size for size in sizes if given.get(size) != math.inf), sizes[0])
-    arguments = named_arguments(experiment, swept, given, device)
-    sweep = Sweep(run_named, [required_size(experiment, swept, given)], trials, arguments, experiment)
+    sweep = module.named_sweep(experiment, swept, None, trials, given, device)
     try:
         with Runner() as runner:
             values = runner.run(sweep, seed)["value"]

@@ -1,0 +1,3 @@
+"""Claims about gradient descent on sparse data."""
+
+__all__: list[str] = []
