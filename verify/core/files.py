@@ -1,11 +1,14 @@
 """Reading a user's file within a limit, and writing so that a failed run leaves the earlier files whole."""
 
-import codecs
 import os
+import re
 import tempfile
 from pathlib import Path
 
+from slopecheck.numerics.general.decoding import decode
 from slopecheck.verify.core.errors import InputError
+
+_CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
 def read_limited(path: Path, max_bytes: int, if_larger: str) -> bytes:
@@ -21,16 +24,17 @@ def read_limited(path: Path, max_bytes: int, if_larger: str) -> bytes:
     return content
 
 
-def decode_text(content: bytes, path: Path) -> str:
-    """Text as editors and spreadsheets save it: UTF-8, UTF-16 with its mark, or else Windows-1252."""
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = content.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", errors="replace")
-    if "\0" in text:
-        raise InputError(f"{path} is not plain text: unpack it, or save it as UTF-8 text")
-    return text
+def read_text(path: Path, max_bytes: int, if_larger: str) -> str:
+    """The text of a user's file, of whatever kind."""
+    return as_text(read_limited(path, max_bytes, if_larger), str(path))
+
+
+def as_text(content: bytes, source: str) -> str:
+    """The text with plain line ends, and without the NULs and the end mark that some programs leave in it."""
+    text = decode(content)
+    if "\0" in text and (text.startswith("PK") or len(_CONTROL.findall(text[:2000])) > 5):
+        raise InputError(f"{source} is not plain text: unpack it, or save it as UTF-8 text")
+    return re.sub(r"\r\r?\n|\r", "\n", text.replace("\0", "").rstrip("\x1a"))
 
 
 def require_writable(folder: Path) -> None:

@@ -7,6 +7,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from slopecheck.verify.core import notebook
+
 SCHEMA = 1
 
 Status = Literal["supported", "refuted", "inconclusive", "out-of-domain"]
@@ -120,9 +122,7 @@ class ClaimResult(Finding):
     sweeps: tuple[SweepRecord, ...] = ()
 
     def _repr_html_(self) -> str:
-        from slopecheck.verify.report.html import claim_fragment
-
-        return claim_fragment(self)
+        return notebook.render(self)
 
 
 class Results(Record):
@@ -137,6 +137,4 @@ class Results(Record):
     versions: dict[str, str] = Field(default_factory=dict)
 
     def _repr_html_(self) -> str:
-        from slopecheck.verify.report.html import results_fragment
-
-        return results_fragment(self)
+        return notebook.render(self)

@@ -1,13 +1,12 @@
 """Reading a results.json, which may have been edited, cut short, or written by another version."""
 
-import codecs
 from pathlib import Path
 
 from pydantic import ValidationError
 from pydantic_core import from_json
 
 from slopecheck.verify.core.errors import InputError
-from slopecheck.verify.core.files import read_limited
+from slopecheck.verify.core.files import read_text
 from slopecheck.verify.core.results import SCHEMA, Plot, Results
 from slopecheck.verify.core.text import one_line
 
@@ -19,7 +18,7 @@ def read_results(path: Path | str) -> Results:
     """The run stored in the file, or in the folder's results.json. Fields that this version lacks are ignored."""
     path = results_path(Path(path))
     name = one_line(str(path))
-    document = _parse(read_limited(path, MAX_BYTES, "verify fewer claims in one run"), name)
+    document = _parse(read_text(path, MAX_BYTES, "verify fewer claims in one run"), name)
     if not isinstance(document, dict) or not {"schema", "claims"} <= document.keys():
         raise InputError(f"{name} is not a results file, as it lacks `schema` or `claims`: {_FIX}")
     version = document["schema"]
@@ -47,11 +46,9 @@ def results_path(path: Path) -> Path:
         return path
 
 
-def _parse(content: bytes, name: str) -> object:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell's `>` writes it
-        content = content.decode("utf-16", "replace").encode()
+def _parse(text: str, name: str) -> object:
     try:
-        return from_json(content.removeprefix(codecs.BOM_UTF8))
+        return from_json(text)
     except ValueError as error:
         if "recursion limit" in str(error):
             raise InputError(f"{name} is nested too deeply to be a results file: {_FIX}") from error

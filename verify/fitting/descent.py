@@ -123,9 +123,9 @@ def _step(
     return step, stiffness
 
 
-def _moved(problem: Problem, points: Floats, step: Floats, knees: Floats) -> Floats:
-    """Step in asinh(θ/knee), which is θ near zero and log θ far from it. Linear parameters step in θ."""
-    moved = knees * np.sinh(np.arcsinh(points / knees) + step / np.hypot(points, knees))
+def _moved(problem: Problem, points: Floats, step: Floats, scales: Floats) -> Floats:
+    """Step in asinh(θ/scale), which is θ near zero and log θ far from it. Linear parameters step in θ."""
+    moved = scales * np.sinh(np.arcsinh(points / scales) + step / np.hypot(points, scales))
     moved = np.where(np.abs(step) < 1e-6 * np.abs(points), points + step, moved)
     moved[:, problem.linear] = (points + step)[:, problem.linear]
     return np.clip(moved, problem.low, problem.high)
@@ -140,12 +140,12 @@ class _Descent:
 
     def __init__(self, problem: Problem, points: Floats, targets: Any, weights: Any) -> None:
         self.problem, self.points, self.targets, self.weights = problem, points.copy(), targets, weights
-        self.knees = np.where(points == 0, 1.0, np.minimum(np.abs(points), 1.0))
-        self.knees[:, problem.exponents] = 1.0
+        self.scales = np.where(points == 0, 1.0, np.minimum(np.abs(points), 1.0))
+        self.scales[:, problem.exponents] = 1.0
         values, self.residuals, self.jacobian = problem.linearise(points, targets)
         self.values, self.costs = values.copy(), problem.cost(self.residuals, weights)
         self.costs[problem.is_spurious(points, values, self.residuals, np.isfinite(self.costs))] = np.inf
-        self.caution, self.mix = np.full(len(points), 0.1), np.full(len(points), 0.25)
+        self.damping, self.mix = np.full(len(points), 0.1), np.full(len(points), 0.25)
 
     def keep(self, chosen: Any) -> None:
         for name, array in vars(self).items():
@@ -164,14 +164,14 @@ class _Descent:
     def advance(self, tolerance: float) -> Any:
         """Try one step from each point, and say which points have converged."""
         problem, costs = self.problem, self.costs
-        units = np.hypot(self.points, self.knees)
+        units = np.hypot(self.points, self.scales)
         units[:, problem.linear] = np.inf
-        damping = (self.caution * costs)[:, None] / units**2
+        damping = (self.damping * costs)[:, None] / units**2
         step, stiffness = _step(problem, self.residuals, self.jacobian, self.weights, damping, self._frozen(), self.mix)
-        step /= np.maximum(1 + self.caution / 100, np.abs(step / units).max(axis=1) / LONGEST_STEP)[:, None]
+        step /= np.maximum(1 + self.damping / 100, np.abs(step / units).max(axis=1) / LONGEST_STEP)[:, None]
         change = _combine(step, self.jacobian)
         promised = costs - problem.cost(self.residuals + change, self.weights)
-        trial = _moved(problem, self.points, step, self.knees)
+        trial = _moved(problem, self.points, step, self.scales)
         if problem.linear:
             stiffness = np.ones_like(change) if stiffness is None else stiffness
             if problem.in_logs:
@@ -185,9 +185,9 @@ class _Descent:
         gain = costs - trial_costs
         better = gain > 0
         settled = (np.abs(promised) <= tolerance * costs + problem.floor) & ~(gain > 2 * tolerance * costs)
-        done = (settled & (self.caution < 1e-2)) | (self.caution > 1e9)
-        self.caution *= np.where(settled & better | (gain > 0.6 * promised), 0.15, np.where(better, 1.5, 8))
-        self.caution = np.maximum(self.caution, 1e-9)
+        done = (settled & (self.damping < 1e-2)) | (self.damping > 1e9)
+        self.damping *= np.where(settled & better | (gain > 0.6 * promised), 0.15, np.where(better, 1.5, 8))
+        self.damping = np.maximum(self.damping, 1e-9)
         self.points[better], self.values[better], self.costs[better] = (
             trial[better],
             values[better],

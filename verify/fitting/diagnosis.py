@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from slopecheck.verify.fitting.fitted import Fitted, show_sizes
+from slopecheck.verify.fitting.fitted import Fitted
 from slopecheck.verify.fitting.outliers import SMALLEST_GAP, far_out, robust_scale
 from slopecheck.verify.fitting.problem import Problem
 from slopecheck.verify.fitting.program import Floats
-from slopecheck.verify.fitting.result import Minimum, Parameter
+from slopecheck.verify.fitting.result import Minimum, Parameter, show_sizes
 from slopecheck.verify.fitting.search import NoValueError, find_minima
 
 LOOSE = 100  # the ratio of an interval's ends past which a parameter is called poorly fixed

@@ -10,13 +10,13 @@ from threadpoolctl import threadpool_limits
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.fitting import diagnosis
 from slopecheck.verify.fitting.bootstrap import bootstrap
-from slopecheck.verify.fitting.fitted import Fitted, show_sizes
+from slopecheck.verify.fitting.fitted import Fitted
 from slopecheck.verify.fitting.frontier import Cost, optimum, read_cost
 from slopecheck.verify.fitting.law import Law, read_law
 from slopecheck.verify.fitting.outliers import describe_outliers
 from slopecheck.verify.fitting.plots import fit_plots
 from slopecheck.verify.fitting.problem import Problem
-from slopecheck.verify.fitting.result import LawFit, Minimum, Objective, Optimum
+from slopecheck.verify.fitting.result import LawFit, Minimum, Objective, Optimum, show_sizes
 from slopecheck.verify.fitting.search import NoValueError, Search, find_minima, never_defined
 from slopecheck.verify.fitting.sensitivity import sensitivity
 from slopecheck.verify.fitting.setup import make_problem, read_size, read_sizes, usable_runs

@@ -10,8 +10,8 @@ from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.fitting.bootstrap import Draws, fresh_noise
 from slopecheck.verify.fitting.law import Law
 from slopecheck.verify.fitting.problem import Problem
-from slopecheck.verify.fitting.program import Evaluator, Floats
-from slopecheck.verify.fitting.result import Parameter, Prediction
+from slopecheck.verify.fitting.program import BoundProgram, Floats
+from slopecheck.verify.fitting.result import Parameter, Prediction, show_sizes
 from slopecheck.verify.fitting.sensitivity import Sensitivity
 
 
@@ -24,11 +24,11 @@ class Fitted:
     draws: Draws
 
     def values(self, at: Mapping[str, Any], points: Floats | None = None) -> Floats:
-        return Evaluator(self.law.formula, at).values(self.point[None] if points is None else points)
+        return BoundProgram(self.law.formula, at).values(self.point[None] if points is None else points)
 
     def determines(self, at: Mapping[str, Any]) -> bool:
         """Whether the parameters that the data cannot fix leave the law's values here alone."""
-        gradients = Evaluator(self.law.formula, at).gradients(self.point[None], range(len(self.point)))[1][0]
+        gradients = BoundProgram(self.law.formula, at).gradients(self.point[None], range(len(self.point)))[1][0]
         return all(map(self.found.determines, gradients.T))
 
     def parameter(self, index: int) -> Parameter:
@@ -73,7 +73,3 @@ class Fitted:
         if factor <= 10:
             return ""
         return f"{name} = {at[name]:.3g} is {factor:.3g} times beyond the data. Its interval assumes the law holds."
-
-
-def show_sizes(at: Mapping[str, float]) -> str:
-    return ", ".join(f"{name} = {value:.5g}" for name, value in at.items())

@@ -2,21 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy.optimize.elementwise import find_root
 
 from slopecheck.theory.general.formulas.parser import parse_tree
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.fitting.fitted import Fitted
 from slopecheck.verify.fitting.law import Law, compile_tree
-from slopecheck.verify.fitting.program import Evaluator, Floats, Program, Step
+from slopecheck.verify.fitting.program import BoundProgram, Floats, Instruction, Program
 from slopecheck.verify.fitting.result import Estimate, Optimum
 
 DEFAULT_COST = "6*N*D"
 REACH = np.log(1e40)  # sizes are sought from 1e-40 to 1e40
 GRID = 400
 NEARBY = 0.05  # the change in log budget over which an exponent is taken
-_GOLDEN = (np.sqrt(5) - 1) / 2
+DIFFERENCE = 1e-5  # in the logarithm of a size, for the slope along a budget
 _NO_PARAMETERS = np.empty((1, 0))
 
 
@@ -31,28 +33,15 @@ class Cost:
     given: Mapping[str, float]
 
     def sizes(self, log_first: Floats, budget: float) -> dict[str, Floats]:
-        """The sizes that spend the budget; the second is NaN where none does. False position in logarithms, with
-        every third step a bisection, so that a product of powers takes one step."""
+        """The sizes that spend the budget; the second is NaN where none does."""
+
+        def excess(log_second: Floats, first: Floats) -> Floats:
+            at = {**self.given, self.first: first.ravel(), self.second: np.exp(log_second).ravel()}
+            return np.log(BoundProgram(self.program, at).values(_NO_PARAMETERS) / budget).reshape(first.shape)
+
         first = np.exp(log_first)
-
-        def excess(log_second: Floats) -> Floats:
-            at = {**self.given, self.first: first, self.second: np.exp(log_second)}
-            return np.log(Evaluator(self.program, at).values(_NO_PARAMETERS) / budget).reshape(first.shape)
-
-        low, high = np.full(first.shape, -REACH), np.full(first.shape, REACH)
-        below, above = excess(low), excess(high)
-        possible = (below < 0) & (above > 0)
-        middle, value = low, below
-        for step in range(150):
-            guess = low - below * (high - low) / (above - below)
-            guess = np.where(np.isfinite(guess) & (step % 3 < 2), guess, (low + high) / 2)
-            middle = np.where(np.abs(value) < 1e-13, middle, guess)
-            value = excess(middle)
-            if not (possible & (np.abs(value) >= 1e-13)).any():
-                break
-            low, below = np.where(value < 0, middle, low), np.where(value < 0, value, below)
-            high, above = np.where(value < 0, high, middle), np.where(value < 0, above, value)
-        return {self.first: first, self.second: np.where(possible, np.exp(middle), np.nan)}
+        found = find_root(excess, (-REACH, REACH), args=(first,), tolerances={"fatol": 1e-13})
+        return {self.first: first, self.second: np.where(found.success, np.exp(found.x), np.nan)}
 
 
 def read_cost(text: str | None, law: Law, given: Mapping[str, float]) -> Cost:
@@ -60,7 +49,7 @@ def read_cost(text: str | None, law: Law, given: Mapping[str, float]) -> Cost:
         sizes = ", ".join(law.variables)
         raise InputError(f"the usual cost, {DEFAULT_COST}, is not in this law's sizes ({sizes}): give one with --cost")
     text = (text or DEFAULT_COST).rpartition("=")[2].strip()
-    leaves = {name: Step("column", name=name) for name in law.variables}
+    leaves = {name: Instruction("column", name=name) for name in law.variables}
     program = compile_tree(parse_tree(text, leaves), leaves, {})
     sought = [name for name in program.names("column") if name not in given]
     if len(sought) != 2:
@@ -77,21 +66,21 @@ def read_cost(text: str | None, law: Law, given: Mapping[str, float]) -> Cost:
 def _lowest(fitted: Fitted, cost: Cost, budget: float, points: Floats) -> Floats:
     """Rows of the first size, the second and the law's value, for each point. NaN where there is no inner minimum."""
 
-    def height(log_first: Floats) -> Floats:
-        values = fitted.values({**cost.given, **cost.sizes(log_first, budget)}, points)
+    def height(log_first: Floats, rows: Any = slice(None)) -> Floats:
+        values = fitted.values({**cost.given, **cost.sizes(log_first, budget)}, points[rows])
         return np.where(np.isnan(values), np.inf, values)
 
-    grid = np.linspace(-REACH, REACH, GRID)
+    def rise(log_first: Floats, rows: Any) -> Floats:
+        return np.diff(height(log_first[:, None] + [-DIFFERENCE, DIFFERENCE], rows.astype(int)))[:, 0]
+
+    grid, gap = np.linspace(-REACH, REACH, GRID, retstep=True)
     heights = np.pad(height(grid[None]), ((0, 0), (1, 1)), constant_values=np.inf)
     best, rows = np.argmin(heights[:, 1:-1], axis=1), np.arange(len(points))
     sides = np.stack([heights[rows, best], heights[rows, best + 2]])
     inner = np.all(np.isfinite(sides) & (sides > heights[rows, best + 1] * (1 + 1e-13 * np.sign(sides))), axis=0)
-    low, width = grid[best, None] - (grid[1] - grid[0]), 2 * (grid[1] - grid[0])
-    for _ in range(24):
-        pair = height(low + width * np.array([1 - _GOLDEN, _GOLDEN]))
-        low, width = low + width * (1 - _GOLDEN) * (pair[:, :1] > pair[:, 1:]), width * _GOLDEN
-    sizes = cost.sizes(low + width / 2, budget)
-    return np.where(inner, np.hstack([*sizes.values(), height(low + width / 2)]).T, np.nan)
+    found = find_root(rise, (grid[best] - gap, grid[best] + gap), args=(rows,), tolerances={"xatol": 1e-9})
+    place = np.where(found.success, found.x, grid[best])[:, None]
+    return np.where(inner, np.hstack([*cost.sizes(place, budget).values(), height(place)]).T, np.nan)
 
 
 def _measures(fitted: Fitted, cost: Cost, budget: float, points: Floats) -> Floats:

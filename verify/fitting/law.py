@@ -6,12 +6,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-from slopecheck.theory.general.formulas.functions import FUNCTIONS
+from slopecheck.theory.general.formulas.functions import FUNCTIONS, OPERATIONS
 from slopecheck.theory.general.formulas.names import canonical_name, function_name
 from slopecheck.theory.general.formulas.parser import parse_tree, typed_names
 from slopecheck.theory.general.formulas.syntax import Node, excerpt
 from slopecheck.verify.core.errors import InputError, unknown_name
-from slopecheck.verify.fitting.program import OPERATIONS, Program, Step
+from slopecheck.verify.fitting.program import Instruction, Program
 from slopecheck.verify.tables.table import Table
 
 MAX_LENGTH = 8000
@@ -54,13 +54,13 @@ def spelt_as(name: str, known: Collection[str], kind: str) -> str:
 class _Builder:
     """Collects steps, and shares those that are equal."""
 
-    def __init__(self, leaves: Mapping[str, Step], definitions: Mapping[str, Node]) -> None:
+    def __init__(self, leaves: Mapping[str, Instruction], definitions: Mapping[str, Node]) -> None:
         self.leaves, self.definitions = leaves, definitions
-        self.steps: dict[Step, int] = {}
+        self.steps: dict[Instruction, int] = {}
         self.defined: dict[str, int] = {}
         self.waiting: list[str] = []
 
-    def add(self, step: Step) -> int:
+    def add(self, step: Instruction) -> int:
         if len(self.steps) >= MAX_STEPS:
             raise InputError(f"the law has over {MAX_STEPS} operations: simplify it")
         return self.steps.setdefault(step, len(self.steps))
@@ -80,19 +80,19 @@ class _Builder:
         if node.kind in ("number", "constant"):
             if abs(node.number) > 1e300:
                 raise InputError("a number in the law is over 1e300: use other units")
-            return self.add(Step("number", number=_CONSTANTS.get(node.name, float(node.number))))
+            return self.add(Instruction("number", number=_CONSTANTS.get(node.name, float(node.number))))
         if node.kind not in OPERATIONS:
             raise InputError(f"a law to be fitted cannot hold {node.kind}(...): write it in closed form")
         args = list(map(self.node, node.args))
         if node.kind == "log" and len(args) == 2:
-            top, bottom = (self.add(Step("log", (k,))) for k in args)
-            return self.add(Step("*", (top, self.add(Step("reciprocal", (bottom,))))))
+            top, bottom = (self.add(Instruction("log", (k,))) for k in args)
+            return self.add(Instruction("*", (top, self.add(Instruction("reciprocal", (bottom,))))))
         if node.kind in ("+", "*", "min", "max"):
-            return reduce(lambda left, right: self.add(Step(node.kind, (left, right))), args)
-        return self.add(Step(node.kind, tuple(args)))
+            return reduce(lambda left, right: self.add(Instruction(node.kind, (left, right))), args)
+        return self.add(Instruction(node.kind, tuple(args)))
 
 
-def compile_tree(tree: Node, leaves: Mapping[str, Step], definitions: Mapping[str, Node]) -> Program:
+def compile_tree(tree: Node, leaves: Mapping[str, Instruction], definitions: Mapping[str, Node]) -> Program:
     builder = _Builder(leaves, definitions)
     builder.node(tree)
     if unused := [name for name in definitions if name not in builder.defined]:
@@ -167,12 +167,14 @@ def _response(left: str, table: Table) -> tuple[Program, dict[str, str]]:
         left = call[1]
     if table.matches(name := left.strip("`")) or not re.search(r"[-+*/^(]", left):
         column = _exact_column(name, table) or table.column_name(name)
-        return Program((Step("column", name=name),)), {name: column}
+        return Program((Instruction("column", name=name),)), {name: column}
     names = typed_names(left)
     columns = {name: _exact_column(name, table) or table.column_name(name) for name in names}
     if not columns:
         raise InputError(f"the left side, {excerpt(left)}, holds no column: write the law like {_EXAMPLE}")
-    return compile_tree(parse_tree(left, names), {name: Step("column", name=name) for name in names}, {}), columns
+    return compile_tree(
+        parse_tree(left, names), {name: Instruction("column", name=name) for name in names}, {}
+    ), columns
 
 
 def read_law(text: str, table: Table, fixed: Mapping[str, float], free: Collection[str] = ()) -> Law:
@@ -197,10 +199,12 @@ def read_law(text: str, table: Table, fixed: Mapping[str, float], free: Collecti
     open_names = [name for name in names if name not in values and name not in said]
     columns, notes = _match_columns(open_names, [tree, *definitions.values()], table, response_columns.values())
     notes += [f"{name} is held at {values[name]:g}; its column is not used." for name in values if name in table.names]
-    leaves = {name: Step("column" if name in columns else "parameter", name=name) for name in names}
-    leaves |= {name: Step("number", number=value) for name, value in values.items()}
+    leaves = {name: Instruction("column" if name in columns else "parameter", name=name) for name in names}
+    leaves |= {name: Instruction("number", number=value) for name, value in values.items()}
     program = compile_tree(tree, leaves, definitions)
-    if any(step.kind == "^" and program.steps[step.args[0]] == Step("parameter", name="e") for step in program.steps):
+    if any(
+        step.kind == "^" and program.steps[step.args[0]] == Instruction("parameter", name="e") for step in program.steps
+    ):
         notes.append("Fitted e as a parameter. For Euler's number, write exp(x) in place of e^x.")
     predicted = response.steps[0].name if len(response.steps) == 1 else left
     law = Law(text, predicted, response, program, columns | response_columns, values, tuple(notes))

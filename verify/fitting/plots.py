@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from slopecheck.verify.checks.plots import series
+from slopecheck.verify.core.plots import series
 from slopecheck.verify.core.results import Plot, Series
 from slopecheck.verify.fitting.fitted import Fitted
 from slopecheck.verify.fitting.program import Floats

@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from slopecheck.verify.fitting.program import Evaluator, Floats, Program
-
-OBJECTIVES = ("log-huber", "log", "plain")
+from slopecheck.verify.fitting.program import BoundProgram, Floats, Program
 
 
 @dataclass(frozen=True)
@@ -29,8 +27,8 @@ class Problem:
     high: Floats
 
     @cached_property
-    def law(self) -> Evaluator:
-        return Evaluator(self.program, {**self.columns, "": self.y})
+    def law(self) -> BoundProgram:
+        return BoundProgram(self.program, {**self.columns, "": self.y})
 
     @cached_property
     def target(self) -> Floats:

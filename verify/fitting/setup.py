@@ -9,8 +9,9 @@ import numpy as np
 
 from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.fitting.law import Law, spelt_as
-from slopecheck.verify.fitting.problem import OBJECTIVES, Problem
-from slopecheck.verify.fitting.program import Evaluator, Floats
+from slopecheck.verify.fitting.problem import Problem
+from slopecheck.verify.fitting.program import BoundProgram, Floats
+from slopecheck.verify.fitting.result import OBJECTIVES
 from slopecheck.verify.stats.judgement import finite_number
 from slopecheck.verify.tables.cells import read_cell
 from slopecheck.verify.tables.runs import Runs, select_runs
@@ -31,7 +32,7 @@ def read_sizes(given: Mapping[str, Any], law: Law) -> dict[str, float]:
 
 def _without_undefined(runs: Runs, law: Law) -> Runs:
     """Leave out rows at which the law has no value whatever its parameters, as at N = 0 in A/N^alpha."""
-    evaluator = Evaluator(law.formula, {name: runs.values[name] for name in law.variables})
+    evaluator = BoundProgram(law.formula, {name: runs.values[name] for name in law.variables})
     steps, bad = law.formula.steps, np.zeros(len(runs.rows), dtype=bool)
     reasons = np.full(len(bad), "the law has no value there", dtype=object)
     divisors = {step.args[0] for step in steps if step.kind == "reciprocal"}
@@ -52,7 +53,7 @@ def usable_runs(table: Table, law: Law, objective: str, where: Mapping[str, Any]
         raise unknown_name("objective", str(objective), OBJECTIVES)
     runs, name = select_runs(table, law.columns.values(), where, groups), law.response_name
     values = {name: runs.values[column] for name, column in law.columns.items()}
-    y = np.array(Evaluator(law.response, values).values(np.empty((1, 0)))[0])
+    y = np.array(BoundProgram(law.response, values).values(np.empty((1, 0)))[0])
     runs = replace(runs, values={**values, name: y})
     runs = runs.without(~(np.abs(y) < LARGEST_VALUE), f"{name} has no value, or is over {LARGEST_VALUE:g}")
     runs = _without_undefined(runs, law)

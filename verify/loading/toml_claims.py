@@ -12,14 +12,14 @@ from slopecheck.theory.general.steps.statement import Span, Statement, counters,
 from slopecheck.verify.checks.step import StepCheck, show_value
 from slopecheck.verify.claims.claim import Check, Claim
 from slopecheck.verify.core.errors import InputError
-from slopecheck.verify.core.files import decode_text, read_limited
+from slopecheck.verify.core.files import read_text
 from slopecheck.verify.loading import claim_schema as schema
 from slopecheck.verify.loading.toml_experiments import Experiments
 from slopecheck.verify.loading.toml_scope import Scope, read_scope, within
 
 
 def toml_claims(path: Path) -> list[Claim]:
-    text = decode_text(read_limited(path, schema.MAX_BYTES, "split it, and keep data in a file of its own"), path)
+    text = read_text(path, schema.MAX_BYTES, "split it, and keep data in a file of its own")
     with within(str(path)):
         file = schema.parse_claim_file(text)
         if not (file.step or file.claim):

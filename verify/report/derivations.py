@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sympy
 
 from slopecheck.theory.general.asymptotics.derivation import Step
-from slopecheck.verify.report.tex_text import prose
+from slopecheck.verify.report.latex import render_tex
 
 Values = dict[sympy.Symbol, sympy.Rational]
 
@@ -71,17 +71,14 @@ def as_text(sections: Sequence[Section], values: Values) -> str:
 
 def as_latex(sections: Sequence[Section], values: Values) -> str:
     """A fragment that needs only amsmath."""
-    lines = []
-    for section in sections:
-        lines.append(rf"\subsection*{{{prose(section.title)}}}")
-        for step in section.steps:
-            lines += [rf"\noindent\emph{{{prose(step.name)}.}} {prose(step.note)}".rstrip(), rf"\[ {step.latex} \]"]
     settings = ", ".join(f"${sympy.latex(symbol)} = {value}$" for symbol, value in values.items())
-    lines.append(rf"\subsection*{{Results at {settings}}}" if settings else r"\subsection*{Results}")
-    for result in _results(sections):
-        decimal = _decimal(result.value)
-        approximation = "" if decimal is None else rf" \approx {sympy.latex(decimal)}"
-        condition = "" if result.condition == sympy.true else rf" \quad \text{{if }} {sympy.latex(result.condition)}"
-        value = sympy.latex(result.value, symbol_names={MOMENTUM: r"\beta"})
-        lines.append(rf"\[ {result.symbol} = {value}{approximation}{condition} \]")
-    return "\n".join(lines)
+    results = [_formula(result) for result in _results(sections)]
+    return render_tex("derivations", sections=sections, settings=settings, results=results).rstrip()
+
+
+def _formula(result: Result) -> str:
+    decimal = _decimal(result.value)
+    approximation = "" if decimal is None else rf" \approx {sympy.latex(decimal)}"
+    condition = "" if result.condition == sympy.true else rf" \quad \text{{if }} {sympy.latex(result.condition)}"
+    value = sympy.latex(result.value, symbol_names={MOMENTUM: r"\beta"})
+    return f"{result.symbol} = {value}{approximation}{condition}"

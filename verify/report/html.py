@@ -7,10 +7,11 @@ from functools import cache
 from jinja2 import Environment
 from markupsafe import Markup, escape
 
-from slopecheck.verify.core.results import ClaimResult, Results
+from slopecheck.verify.core.results import ClaimResult, Plot, Results
 from slopecheck.verify.core.text import GREEK_SUBSCRIPT, LATIN_SUBSCRIPT, one_line
 from slopecheck.verify.report import wording
 from slopecheck.verify.report.mathml import mathml_pieces
+from slopecheck.verify.report.sheets import Sheet
 from slopecheck.verify.report.templates import make_environment
 
 
@@ -19,22 +20,27 @@ def report_html(results: Results, drawings: Sequence[Sequence[str]]) -> str:
     return _render("report.html.j2", results, drawings, is_page=True)
 
 
-def results_fragment(results: Results) -> str:
-    """A run for a notebook: the summary table, and each claim folded under it."""
-    return _render("fragment.html.j2", results, [_draw(claim) for claim in results.claims], is_single=False)
+def fragment(record: Results | ClaimResult) -> str:
+    """For a notebook: one claim, or a run's table with each claim folded under it. Its styles apply to it alone."""
+    results = record if isinstance(record, Results) else Results(claims=(record,))
+    drawings = [_draw(claim.plots) for claim in results.claims]
+    return _render("fragment.html.j2", results, drawings, is_single=results is not record)
 
 
-def claim_fragment(claim: ClaimResult) -> str:
-    """One claim for a notebook. Its styles apply to nothing outside it."""
-    return _render("fragment.html.j2", Results(claims=(claim,)), [_draw(claim)], is_single=True)
+def sheet_html(sheet: Sheet, drawings: Sequence[str] | None = None) -> str:
+    """A whole page if it is given the SVG of its plots, and otherwise a fragment for a notebook."""
+    figures = [Markup(svg) for svg in (_draw(sheet.plots) if drawings is None else drawings)]
+    return (
+        _environment().get_template("sheet.html.j2").render(sheet=sheet, figures=figures, is_page=drawings is not None)
+    )
 
 
-def _draw(claim: ClaimResult) -> list[str]:
-    if not claim.plots:
+def _draw(plots: Sequence[Plot]) -> list[str]:
+    if not plots:
         return []
     from slopecheck.verify.report.figures import draw
 
-    return [draw(plot, with_pdf=False).svg for plot in claim.plots]
+    return [draw(plot, with_pdf=False).svg for plot in plots]
 
 
 def _render(template: str, results: Results, drawings: Sequence[Sequence[str]], **flags: bool) -> str:

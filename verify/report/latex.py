@@ -1,4 +1,4 @@
-"""report.tex and summary.tex. The templates escape every value that is not marked as `Tex`."""
+"""The one writer of LaTeX documents. The templates escape every value that is not marked as `Tex`."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,10 +7,12 @@ from functools import cache
 from jinja2 import Environment
 
 from slopecheck.verify.core.results import ClaimResult, Results
-from slopecheck.verify.core.text import LATIN_SUBSCRIPT, one_line
+from slopecheck.verify.core.text import LATIN_SUBSCRIPT, one_line, typeset_numbers
 from slopecheck.verify.report import wording
 from slopecheck.verify.report.formula import needs_packages, safe_pieces
 from slopecheck.verify.report.numbers import Rounded
+from slopecheck.verify.report.sheets import is_numeric
+from slopecheck.verify.report.symbols import GREEK_BY_NAME, UNICODE_MATHS
 from slopecheck.verify.report.templates import make_environment
 from slopecheck.verify.report.tex_text import Tex, escape, number, prose
 
@@ -20,12 +22,16 @@ LONGEST_UNWRAPPED_CELL = 26
 _WRAP = "\\raggedright "
 
 
+def render_tex(template: str, **values: object) -> str:
+    """The template of this name, in this folder, filled in."""
+    return _environment().get_template(f"{template}.tex.j2").render(values)
+
+
 def report_tex(results: Results, figure_paths: Sequence[Sequence[str]]) -> str:
     """The whole report. `figure_paths[i][j]` is the file of plot j of claim i."""
     paths = [[Tex(path) for path in claim_paths] for claim_paths in figure_paths]
-    template = _environment().get_template("report.tex.j2")
     rows = [wording.summary_row(claim) for claim in results.claims]
-    return template.render(results=results, figures=paths, rows=rows, columns=_page_columns(rows))
+    return render_tex("report", results=results, figures=paths, rows=rows, columns=_page_columns(rows))
 
 
 def summary_tex(results: Results) -> str:
@@ -33,7 +39,7 @@ def summary_tex(results: Results) -> str:
     rows = [wording.summary_row(claim) for claim in results.claims]
     wraps = [any(_WRAP in cell for cell in column) for column in _text_columns(rows)]
     text = "".join("p{11em}" if column_wraps else "l" for column_wraps in wraps)
-    return _environment().get_template("summary.tex.j2").render(rows=rows, columns=Tex(f"@{{}}{text}rrcrcl@{{}}"))
+    return render_tex("summary", rows=rows, columns=Tex(f"@{{}}{text}rrcrcl@{{}}"))
 
 
 def _text_columns(rows: list[wording.Row]) -> tuple[list[str], list[str]]:
@@ -102,6 +108,18 @@ def _step(text: str) -> Tex:
     return Tex(LATIN_SUBSCRIPT.sub(r"\\ensuremath{\1_{\2}}", prose(text)))
 
 
+def _entry(cell: str) -> Tex:
+    """A number, and a letter or a Greek name with an index or a star, are set as mathematics. The rest stays text."""
+    if is_numeric(cell):
+        return number(cell)
+    match = re.fullmatch(r"([A-Za-z]+?|[Α-ω])(?:_([A-Za-z0-9]{1,8})|([0-9]{1,3}))?(\*?)", cell)
+    if not match or len(letter := GREEK_BY_NAME.get(match[1], match[1])) > 1:
+        return escape(one_line(cell, 60))
+    index = match[2] or match[3]
+    below = "" if not index else f"_{{{index}}}" if len(index) == 1 else f"_{{\\mathrm{{{index}}}}}"
+    return Tex(f"\\ensuremath{{{UNICODE_MATHS.get(letter) or escape(letter)}{below}{'^*' * len(match[4])}}}")
+
+
 def _finalize(value: object) -> str:
     return value if isinstance(value, Tex) else prose(str(value))
 
@@ -111,12 +129,17 @@ def _environment() -> Environment:
     return make_environment(
         {
             "cell": _cell,
+            "comment": lambda text: Tex(ascii(one_line(text, 500))[1:-1].replace("^^", "^ ^")),
+            "entry": _entry,
             "interval": _interval,
             "literal": escape,
             "maths": _maths,
             "number": number,
             "quantity": _quantity,
+            "row": lambda cells: Tex(" & ".join(cells) + r" \\"),
             "step": _step,
+            "trusted": Tex,
+            "typeset_numbers": typeset_numbers,
         },
         block_start_string="<%",
         block_end_string="%>",

@@ -11,10 +11,11 @@ from pydantic_core import PydanticSerializationError
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.files import require_writable, write_atomically
 from slopecheck.verify.core.results import Results
-from slopecheck.verify.report.html import report_html
-from slopecheck.verify.report.latex import report_tex, summary_tex
+from slopecheck.verify.report.html import report_html, sheet_html
+from slopecheck.verify.report.latex import render_tex, report_tex, summary_tex
 from slopecheck.verify.report.macros import macros_tex
 from slopecheck.verify.report.pdf import PdfError, compile_pdf
+from slopecheck.verify.report.sheets import Sheet
 
 MOST_CLAIMS_OR_PLOTS = 2000
 # The checksums of the PDFs that were written here. A later run removes only those, and only if they are unchanged.
@@ -67,7 +68,7 @@ def write_documents(results: Results, folder: Path) -> WrittenReport:
         files["report.pdf"] = compile_pdf(files)
     except PdfError as error:
         note = f"No PDF: {error}."
-    replace_files(folder, files)
+    _replace_files(folder, files)
     if note and (folder / "report.pdf").exists():
         note += " The report.pdf in the folder is not of this run, and was kept because slopecheck did not write it."
     return WrittenReport(
@@ -81,6 +82,21 @@ def write_documents(results: Results, folder: Path) -> WrittenReport:
         pdf=None if note else folder / "report.pdf",
         pdf_note=note,
     )
+
+
+def write_sheet(sheet: Sheet, document: str, folder: Path, name: str) -> None:
+    """Write NAME.json, which is `document`, the tables as NAME.tex, NAME.html and the figures."""
+    from slopecheck.verify.report.figures import draw
+
+    require_writable(folder)
+    write_atomically(folder / f"{name}.json", document + "\n")
+    drawings = [draw(plot) for plot in sheet.plots]
+    page = sheet_html(sheet, [drawing.svg for drawing in drawings])
+    files = {f"{name}.tex": render_tex("sheet", sheet=sheet).encode(), f"{name}.html": page.encode()}
+    for plot, drawing in zip(sheet.plots, drawings, strict=True):
+        stem = "figures/residuals" if plot.caption.startswith("Residuals") else f"figures/{name}"
+        files[f"{stem}-{1 + sum(path.startswith(stem) for path in files)}.pdf"] = drawing.pdf
+    _replace_files(folder, files, f".slopecheck-{name}-files")
 
 
 def _encodable(value: Any) -> Any:
@@ -115,7 +131,7 @@ def _render(results: Results) -> dict[str, bytes]:
     return files | {name: text.encode() for name, text in documents.items()}
 
 
-def replace_files(folder: Path, files: dict[str, bytes], ledger: str = LEDGER) -> None:
+def _replace_files(folder: Path, files: dict[str, bytes], ledger: str = LEDGER) -> None:
     """Write the files, and remove the PDFs that the ledger shows to be left from an earlier run."""
     earlier = _read_ledger(folder / ledger)
     current = {(_checksum(content), name) for name, content in files.items() if name.endswith(".pdf")}

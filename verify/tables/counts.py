@@ -1,7 +1,5 @@
 """How often each feature occurs: from a file of counts, or by counting the words of a text."""
 
-import csv
-import json
 import re
 import unicodedata
 from collections import Counter
@@ -9,8 +7,9 @@ from decimal import Decimal
 from pathlib import Path
 
 from slopecheck.verify.core.errors import InputError
-from slopecheck.verify.core.files import decode_text, read_limited
 from slopecheck.verify.core.text import one_line
+from slopecheck.verify.tables.delimited import split_line
+from slopecheck.verify.tables.source import exact_json, filled_lines, table_text, unpacked
 
 MAX_BYTES = 32 * 2**20
 MAX_FEATURES = 1_000_000
@@ -68,7 +67,7 @@ def _ranked(counts: list[int], name: str, fix: str) -> list[int]:
 
 
 def _read_text(path: Path) -> str:
-    return decode_text(read_limited(path, MAX_BYTES, "give its counts, or a part of it"), path).removesuffix("\x1a")
+    return table_text(unpacked(path, MAX_BYTES, "give its counts, or a part of it"), one_line(str(path)))
 
 
 def _count(cell: str, place: str) -> int:
@@ -88,10 +87,7 @@ def _count(cell: str, place: str) -> int:
 
 
 def _json_cells(text: str, name: str) -> list[tuple[str, str]]:
-    try:
-        items = json.loads(text, parse_float=str, parse_int=str)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f'{name} is not valid JSON ({error}): write it like [5, 2] or {{"the": 5}}') from error
+    items = exact_json(text, name, '[5, 2] or {"the": 5}')
     values = items.values() if isinstance(items, dict) else items
     # Counter.most_common gives pairs of a label and a count.
     counts = [value[1] if isinstance(value, list) and len(value) == 2 else value for value in values]
@@ -125,11 +121,11 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _rows(text: str, name: str) -> list[Row]:
-    lines = [(k, line) for k, line in enumerate(re.split(r"\r\n?|\n", text), start=1) if line.strip()]
+    lines = filled_lines(text)
     if len(lines) > 2 * MAX_FEATURES:
         raise InputError(f"{name} has {len(lines):,} lines: keep at most {MAX_FEATURES:,} features")
     # Neither a hashtag with its count nor a spreadsheet's error is a comment.
-    skipped = re.compile(r"\s*(```|#(?!\S*[\s,;|]+\d+\s*$|N/A|[A-Z/0]+[!?]))")
+    skipped = re.compile(r"\s*#(?!\S*[\s,;|]+\d+\s*$|N/A|[A-Z/0]+[!?])")
     lines = [(k, line) for k, line in lines if not skipped.match(line)]
     delimiter = _delimiter([line for _, line in lines], name)
     rows = [(number, _cells(line, delimiter, f"{name}, line {number}")) for number, line in lines]
@@ -155,13 +151,10 @@ def _delimiter(lines: list[str], name: str) -> str | None:
 def _cells(line: str, delimiter: str | None, place: str) -> list[str]:
     if delimiter is None:
         return [cell.strip('"').strip() for cell in re.findall(r'"[\d ]+"|[^ \t]+', line)]
-    try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
-    except csv.Error:  # a quotation mark is a token too
-        cells = line.split(delimiter)
+    cells = split_line(line, delimiter)
     if len(line) > 10_000 and len(cells) < 100:
         raise InputError(f"{place} is too long for a label and a count: {FIX}, or use --text to count its words")
-    return [cell.strip() for cell in cells]
+    return cells
 
 
 def _count_column(header: list[str], rows: list[list[str]], name: str) -> int:

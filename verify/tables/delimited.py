@@ -1,51 +1,32 @@
 """Tables as text: CSV, TSV, semicolons, Markdown, or columns lined up with spaces."""
 
-import codecs
 import csv
 import io
 import re
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 
 from slopecheck.verify.core.errors import InputError
-from slopecheck.verify.core.files import decode_text
 from slopecheck.verify.tables.layout import SAMPLE, Grid, Header, Row, filled_rows, find_header, to_grid
 
 DELIMITERS = "\t;|, "  # rarer marks first, since a comma or a space may be part of a number
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_BINARY = re.compile(r"[\x01-\x08\x0e-\x19]")
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
 
 
-def _wide_encoding(content: bytes) -> str | None:
-    """By the byte-order mark, or else by the zero bytes that UTF-16 puts beside each ASCII letter."""
-    even, odd = content[0:200:2].count(0), content[1:200:2].count(0)
-    unmarked = None if 4 * max(even, odd) <= len(content[:200]) else "utf-16-be" if even > odd else "utf-16-le"
-    return next((name for mark, name in _BYTE_ORDER_MARKS.items() if content.startswith(mark)), unmarked)
-
-
-def decode(content: bytes, source: str) -> str:
-    """The text, with plain line ends, and without NULs or a code fence round it."""
-    wide = _wide_encoding(content)
-    text = content.decode(wide, errors="replace") if wide else decode_text(content.replace(b"\0", b""), Path(source))
-    if len(_BINARY.findall(text[:2000])) > 5:
-        raise InputError(f"{source} is not a table that can be read: save it as CSV, JSON Lines, xlsx or Parquet")
-    text = re.sub(r"\r{0,2}\n|\r", "\n", text.rstrip("\x1a").replace("\0", "").replace("\ufeff", ""))
-    if not text.strip():
-        raise InputError(f"{source} is empty: save the table again")
-    return re.sub(r"(?m)^```\w*$", "", text)
+def split_line(line: str, delimiter: str) -> list[str]:
+    """The cells of one line. A quotation mark that is not closed is a character like any other."""
+    if delimiter == " ":
+        return [quoted or bare for quoted, bare in _WORD.findall(line)]
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        cells = [re.sub(r'^\s*"(.*)"\s*$', r"\1", cell) for cell in line.split(delimiter)]
+    return [cell.strip() for cell in cells]
 
 
 def _split(text: str, delimiter: str) -> Iterator[Row]:
     if delimiter == " ":
-        for number, line in enumerate(io.StringIO(text), start=1):
-            yield number, [quoted or bare for quoted, bare in _WORD.findall(line)]
+        yield from enumerate((split_line(line, " ") for line in io.StringIO(text)), start=1)
         return
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     number = 1

@@ -1,25 +1,24 @@
 """A small matrix of exact numbers, from a JSON list of rows or from delimited text."""
 
-import csv
-import json
 import re
 from fractions import Fraction
 from pathlib import Path
 
 from slopecheck.verify.core.errors import InputError
-from slopecheck.verify.core.files import decode_text, read_limited
 from slopecheck.verify.core.settings import parse_number
+from slopecheck.verify.tables.delimited import split_line
+from slopecheck.verify.tables.source import exact_json, filled_lines, table_text, unpacked
 
 MAX_BYTES = 4 * 2**20
 # A spreadsheet's error value, such as #N/A or #DIV/0!, starts a row of data and not a comment.
-_COMMENT = re.compile(r"^[ \t]*(#(?!N/A|[A-Z/0]+[!?])|//|```)[^\r\n]*", re.MULTILINE)
+_COMMENT = re.compile(r"^[ \t]*(#(?!N/A|[A-Z/0]+[!?])|//).*", re.MULTILINE)
 
 Line = tuple[str, list[str]]  # where it is, and its cells
 
 
 def read_matrix(path: Path) -> list[list[Fraction]]:
     """Read rows of equal length. Titles, a header, row labels, comments and empty lines are passed over."""
-    text = _COMMENT.sub("", decode_text(read_limited(path, MAX_BYTES, "exact work needs a smaller matrix"), path))
+    text = _COMMENT.sub("", table_text(unpacked(path, MAX_BYTES, "exact work needs a smaller matrix"), str(path)))
     lines = _json_lines(text, path) if text.lstrip().startswith(("[", "{")) else _table_lines(text, path)
     if not lines or not lines[0][1]:
         raise InputError(f"{path} holds no row of numbers: give one row a line, with one column a coordinate")
@@ -38,10 +37,7 @@ def _entry(cell: str, place: str) -> Fraction:
 
 
 def _json_lines(text: str, path: Path) -> list[Line]:
-    try:
-        rows = json.loads(text, parse_float=str, parse_int=str)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON ({error}): write it like [[1, 0], [0, 1]]") from error
+    rows = exact_json(text, str(path), "[[1, 0], [0, 1]]")
     if isinstance(rows, dict) and len(rows) == 1:
         (rows,) = rows.values()
     if not isinstance(rows, list) or not all(isinstance(row, list) for row in rows):
@@ -55,10 +51,10 @@ def _looks_numeric(cell: str) -> bool:
 
 
 def _table_lines(text: str, path: Path) -> list[Line]:
-    numbered = [(number, line) for number, line in enumerate(text.splitlines(), start=1) if line.strip()]
+    numbered = filled_lines(text)
     last = numbered[-1][1].strip(" ") if numbered else ""
-    delimiter = next((mark for mark in "\t;|," if mark in last), None)
-    lines = [(f"{path}, line {number}", _cells(line, delimiter, path)) for number, line in numbered]
+    delimiter = next((mark for mark in "\t;|," if mark in last), " ")
+    lines = [(f"{path}, line {number}", _cells(line, delimiter)) for number, line in numbered]
     lines = [(place, cells) for place, cells in lines if any(cells)]
     start = next((k for k, (_, cells) in enumerate(lines) if _is_data(cells)), len(lines))
     header, lines = lines[start - 1][1] if start else [], lines[start:]
@@ -76,13 +72,8 @@ def _table_lines(text: str, path: Path) -> list[Line]:
     return lines
 
 
-def _cells(line: str, delimiter: str | None, path: Path) -> list[str]:
-    if delimiter is None:
-        return [cell.strip('"') for cell in line.split()]
-    try:
-        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
-    except csv.Error as error:
-        raise InputError(f"{path} is not a readable table ({error}): save the matrix as CSV or JSON") from error
+def _cells(line: str, delimiter: str) -> list[str]:
+    cells = split_line(line, delimiter)
     # A comma inside a cell is a decimal mark, unless it may group thousands, as in 1,234.
     return [cell if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) else cell.replace(",", ".") for cell in cells]
 

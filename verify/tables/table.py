@@ -1,11 +1,8 @@
 """A table of runs, read as people save it."""
 
-import gzip
-import io
 import math
 import os
 import re
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,12 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slopecheck.verify.core.errors import InputError, unknown_name
-from slopecheck.verify.core.files import read_limited
 from slopecheck.verify.core.text import one_line
 from slopecheck.verify.tables.cells import MARKS, Cell, decimal_evidence, is_missing, is_number, read_cell
-from slopecheck.verify.tables.delimited import decode, no_table, read_delimited
+from slopecheck.verify.tables.delimited import no_table, read_delimited
 from slopecheck.verify.tables.layout import SAMPLE, Grid
 from slopecheck.verify.tables.records import as_cell, from_document, read_json
+from slopecheck.verify.tables.source import table_text, unpacked
 from slopecheck.verify.tables.workbooks import read_parquet, read_workbook
 
 MAX_BYTES = 100 * 2**20
@@ -171,19 +168,6 @@ class Table:
         return {k for k in self._selected if column[k] in found}
 
 
-def _content(path: Path, source: str) -> bytes:
-    advice = "save only the rows and columns that you need"
-    content = read_limited(path, MAX_BYTES, advice)
-    try:
-        if content.startswith(b"\x1f\x8b"):
-            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{source} is a damaged gzip file ({error}): save it again") from error
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{source} unpacks to over {MAX_BYTES // 2**20} MiB: {advice}")
-    return content
-
-
 def _grid(content: bytes, source: str, sheet: str | None) -> Grid:
     if content.startswith(b"PK\x03\x04"):
         return read_workbook(content, source, sheet)
@@ -193,7 +177,9 @@ def _grid(content: bytes, source: str, sheet: str | None) -> Grid:
         raise InputError(f"{source} is not a workbook, so it has no sheet {sheet!r}: leave out --sheet")
     if content.startswith(b"PAR1") and b"\0" in content:
         return read_parquet(content, source)
-    text = decode(content, source)
+    text = table_text(content, source)
+    if not text.strip():
+        raise InputError(f"{source} is empty: save the table again")
     return read_json(text, source) if _JSON_START.match(text) else read_delimited(text, source)
 
 
@@ -211,7 +197,8 @@ def read_table(path: str | os.PathLike[str], *, sheet: str | None = None, decima
     if decimal is not None and decimal not in MARKS:
         raise InputError(f"the decimal mark is {decimal!r:.20}: give a point or a comma")
     source = one_line(str(path), 200)
-    return _checked(Table(source, _grid(_content(Path(path), source), source, sheet), decimal))
+    content = unpacked(Path(path), MAX_BYTES, "save only the rows and columns that you need")
+    return _checked(Table(source, _grid(content, source, sheet), decimal))
 
 
 def as_table(data: Any) -> Table:

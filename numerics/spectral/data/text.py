@@ -1,33 +1,26 @@
 """Text for the language models, as UTF-8 bytes: Python's standard library, or a user's file."""
 
-import codecs
 import gzip
-import io
 import json
+import re
 import sysconfig
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO
 
+from slopecheck.numerics.general.decoding import decode
 from slopecheck.numerics.general.errors import ExperimentError
 
 MOST_BYTES = 2**24  # more than any run here can use, so the rest of a file is never read
 FEWEST_BYTES = 2**12
 FIELDS = ("story", "text", "content")  # SimpleStories keeps its text under "story"
 SEPARATOR = b"\n\n"
-BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 def standard_library() -> bytes:
     """The top-level modules of the running Python, less the private ones, some of which describe the machine."""
     modules = sorted(Path(sysconfig.get_path("stdlib")).glob("[a-z]*.py"))
-    text = _joined(module.read_text(encoding="utf-8", errors="replace") for module in modules)
+    text = _joined(decode(module.read_bytes()) for module in modules)
     if len(text) < FEWEST_BYTES:
         raise ExperimentError("this Python has no source of its standard library: give a file with `reach --text`")
     return text
@@ -37,8 +30,6 @@ def read_text(path: Path) -> bytes:
     """The first 16 MiB of a file's documents, joined by blank lines. The name's ending gives the format."""
     try:
         text = _joined(_documents(path))
-    except UnicodeError:
-        raise ExperimentError(f"{path} is not Unicode text: save it as UTF-8") from None
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise ExperimentError(f"cannot read {path} ({cause}): give one whole text file") from None
@@ -65,16 +56,18 @@ def _documents(path: Path) -> Iterator[str]:
     if kind == ".parquet":
         yield from _parquet(path)
         return
+    if kind in (".csv", ".tsv"):
+        raise ExperimentError(f"{path} is a table: save its text column as Parquet, JSON Lines or plain text")
     with gzip.open(path) if name.endswith(".gz") else path.open("rb") as raw:
-        start = raw.peek(4)
-        encoding = next((name for mark, name in BYTE_ORDER_MARKS.items() if start.startswith(mark)), "utf-8-sig")
-        stream = io.TextIOWrapper(raw, encoding)
-        if kind in (".jsonl", ".ndjson", ".json"):
-            yield from _json(stream, path)
-        elif kind in (".csv", ".tsv"):
-            raise ExperimentError(f"{path} is a table: save its text column as Parquet, JSON Lines or plain text")
-        else:
-            yield stream.read(MOST_BYTES)
+        start = bytearray(raw.read(4 * MOST_BYTES))
+        # Stop between two characters: not before a later byte of UTF-8, nor before half of a UTF-16 pair.
+        while (more := raw.read(4)) and re.match(rb"(?s)[\x80-\xbf]|.?[\xdc-\xdf]", more):
+            start += more
+    text = decode(bytes(start)).replace("\r\n", "\n").replace("\r", "\n")
+    if kind in (".jsonl", ".ndjson", ".json"):
+        yield from _json(text, bool(more), path)
+    else:
+        yield text[:MOST_BYTES]
 
 
 def _field(names: Sequence[str], where: str) -> str:
@@ -108,10 +101,9 @@ def _parquet(path: Path) -> Iterator[str]:
             raise ExperimentError(f"{path} is not a whole Parquet file: download or write it again") from None
 
 
-def _json(stream: IO[str], path: Path) -> Iterator[str]:
+def _json(source: str, cut_short: bool, path: Path) -> Iterator[str]:
     """JSON values one after another: one a line, or all in one array. Only the start of a long file is parsed."""
-    source = stream.read(4 * MOST_BYTES)
-    cut_short, decoder = bool(stream.read(1)), json.JSONDecoder()
+    decoder = json.JSONDecoder()
     position = _skip(source, 0, " \t\n")
     in_array = source.startswith("[", position)
     position, count = position + in_array, 0

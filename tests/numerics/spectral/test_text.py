@@ -36,9 +36,10 @@ def test_simplestories_parquet_gives_its_story_column(tmp_path):
         ("a.txt", EXPECTED),
         ("a.txt", EXPECTED.replace(b"\n", b"\r\n")),
         ("a.txt", EXPECTED.decode().encode("utf-16")),
+        ("a.txt", EXPECTED.decode().encode("cp1252")),
         ("a", EXPECTED.decode().encode("utf-8-sig")),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_every_form_of_a_text_reads_alike(tmp_path, name, content):
     assert read_text(written(tmp_path / name, content)) == EXPECTED
@@ -51,11 +52,18 @@ def test_only_the_start_of_a_long_file_is_read(tmp_path, monkeypatch, name):
     assert read_text(written(tmp_path / name, content * 20 + b"\xff")) == EXPECTED[:5000]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+@pytest.mark.parametrize("most", range(5000, 5004))
+def test_a_long_file_is_not_cut_inside_a_character(tmp_path, monkeypatch, encoding, most):
+    monkeypatch.setattr(text, "MOST_BYTES", most)
+    story = "é損😀😀" * 5000
+    assert read_text(written(tmp_path / "a.txt", story.encode(encoding))) == story.encode()[:most]
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
         ("a.txt", "short", "at least 4,096"),
-        ("a.txt", EXPECTED.decode().encode("cp1252"), "save it as UTF-8"),
         ("a.txt", b"a\0" * 5000, "NUL"),
         ("a.csv", EXPECTED, "is a table"),
         ("a.jsonl", LINES + "\n{broken", "record 201 .* is not JSON"),
@@ -65,7 +73,7 @@ def test_only_the_start_of_a_long_file_is_read(tmp_path, monkeypatch, name):
         ("a.parquet", b"PAR1 cut", "not a whole Parquet file"),
         ("a.txt.gz", gzip.compress(EXPECTED)[:100], "cannot read"),
     ],
-    ids=range(10),
+    ids=range(9),
 )
 def test_bad_text_is_refused_with_its_cause(tmp_path, name, content, message):
     with pytest.raises(ExperimentError, match=message):

@@ -10,7 +10,7 @@ from slopecheck.theory.general.formulas.functions import FUNCTIONS
 from slopecheck.theory.general.formulas.parser import parse_formula
 from slopecheck.verify.core.errors import BAD_INPUT
 from slopecheck.verify.fitting.law import read_law
-from slopecheck.verify.fitting.program import Evaluator
+from slopecheck.verify.fitting.program import BoundProgram
 from slopecheck.verify.tables.table import as_table
 
 X = np.array([0.7, 1.1])
@@ -23,7 +23,7 @@ def law_of(text, columns="x y", fixed=None, free=()):
 
 def agrees_with_sympy(formula):
     law = law_of(f"y = x + a + b + {formula}")
-    values, jacobian = Evaluator(law.formula, {"x": X}).gradients(np.array([list(POINT.values())]), [0, 1])
+    values, jacobian = BoundProgram(law.formula, {"x": X}).gradients(np.array([list(POINT.values())]), [0, 1])
     expression, step = parse_formula(f"x + a + b + {formula}"), sympy.Rational(1, 10**10)
 
     def exact(x, a=0, b=0):
@@ -64,12 +64,12 @@ def test_what_is_called_linear_is_linear(formula, names):
     law = law_of(f"y = x + a + b + {formula}")
     assume(law.formula.is_linear_in(names))
     direction = np.array([name in names for name in POINT])
-    low, middle, high = Evaluator(law.formula, {"x": X}).values(0.5 + np.outer([0, 1, 2], direction))
+    low, middle, high = BoundProgram(law.formula, {"x": X}).values(0.5 + np.outer([0, 1, 2], direction))
     assert low + high == pytest.approx(2 * middle)
 
 
 def test_rounding_error_is_bounded_and_large_only_where_terms_cancel():
-    law = Evaluator(law_of("y = R*(1 - exp(-x/R))").formula, {"x": X})
+    law = BoundProgram(law_of("y = R*(1 - exp(-x/R))").formula, {"x": X})
     scales = np.array([[1.0], [1e8], [1e15]])
     errors = law.rounding_errors(scales)
     assert (np.abs(law.values(scales) + scales * np.expm1(-X / scales)) <= errors).all()

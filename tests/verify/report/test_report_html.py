@@ -1,11 +1,14 @@
 import re
+import subprocess
+import sys
 from html.parser import HTMLParser
+from pathlib import Path
 
 from hypothesis import given
 from hypothesis import strategies as st
 
 from slopecheck.verify.core.results import Results
-from slopecheck.verify.report.html import claim_fragment, report_html, results_fragment
+from slopecheck.verify.report.html import report_html
 from slopecheck.verify.report.mathml import mathml_pieces
 
 
@@ -40,7 +43,7 @@ def test_any_text_adds_no_markup(claim_saying, parts):
 
 
 def test_awkward_text_is_shown_and_not_run(claim_saying, awkward_texts):
-    page = Page(results_fragment(Results(claims=[claim_saying(text, with_plot=True) for text in awkward_texts])))
+    page = Page(Results(claims=[claim_saying(text, with_plot=True) for text in awkward_texts])._repr_html_())
     assert not page.tags & {"script", "img"}
     assert "onerror" not in page.attributes
     assert awkward_texts[1] in page.text
@@ -56,10 +59,17 @@ def test_text_inside_a_formula_stays_text():
 
 def test_a_fragment_styles_nothing_outside_itself(claim_saying):
     claim = claim_saying("text", with_plot=True)
-    fragment = claim_fragment(claim)
+    fragment = claim._repr_html_()
     (sheet,) = re.findall(r"<style.*?>(.*?)</style>", fragment, re.DOTALL)
     selectors = [selector.strip() for rule in re.findall(r"([^{}]+)\{", sheet) for selector in rule.split(",")]
     assert selectors
     assert all(selector.startswith(".slopecheck") for selector in selectors)
     assert "svg" in Page(fragment).tags
     assert claim._repr_html_() == fragment
+
+
+def test_stored_results_show_in_a_notebook_that_has_imported_nothing_else():
+    stored = Path(__file__).with_name("format-1.json")
+    program = f"from slopecheck.verify import read_results; print(read_results({str(stored)!r})._repr_html_())"
+    shown = subprocess.run([sys.executable, "-X", "utf8", "-c", program], capture_output=True, check=True).stdout
+    assert b"<table>" in shown

@@ -154,7 +154,7 @@ def test_the_sheet_that_was_read_is_named_and_can_be_chosen(read):
         pytest.param(SAVED["parquet"][:100], "not a readable Parquet", id="cut parquet"),
         pytest.param(SAVED["gzip"][:30], "damaged gzip", id="cut gzip"),
         pytest.param(b"\xd0\xcf\x11\xe0" + bytes(50), "old or password-protected", id="xls"),
-        pytest.param(bytes(range(256)), "not a table", id="binary"),
+        pytest.param(bytes(range(256)), "not plain text", id="binary"),
     ],
 )
 def test_a_refusal_names_its_cause(read, content, cause):
