@@ -7,7 +7,6 @@ from .checks.compound import finding_from as finding_from
 from .checks.finite_size import FiniteSize as FiniteSize
 from .checks.fitted_parameter import FittedParameter as FittedParameter
 from .checks.plots import measured_series as measured_series
-from .checks.plots import series as series
 from .checks.power_law import PowerLaw as PowerLaw
 from .checks.recorded import RecordedSlope as RecordedSlope
 from .checks.withholding import unless_early as unless_early
@@ -23,6 +22,7 @@ from .claims.conclusion import as_rival as as_rival
 from .claims.conclusion import judge_rivals as judge_rivals
 from .claims.run import run_claims as run_claims
 from .core.errors import InputError as InputError
+from .core.plots import series as series
 from .core.results import ClaimResult as ClaimResult
 from .core.results import Finding as Finding
 from .core.results import Heatmap as Heatmap
