@@ -22,7 +22,7 @@ from slopecheck.verify.stats.centres.summary import centres, t_quantile
 from slopecheck.verify.stats.curves.mixture import target_weights
 from slopecheck.verify.stats.curves.model import residuals
 from slopecheck.verify.stats.curves.power import read_orders
-from slopecheck.verify.stats.judgement import EVERYTHING, Interval, hull, tolerance_band
+from slopecheck.verify.stats.judgement import EVERYTHING, Interval, hull, miss_rate, tolerance_band
 
 HOLDS, FAILS, UNDECIDED = "holds", "fails", "undecided"
 KINDS = ("exact", "lower-bound", "upper-bound", "approximation")
@@ -103,7 +103,7 @@ def _compare(
     """The level is split between the sizes, their average and the limit, as far as each applies."""
     scaled, goal = rescale(trials, 1 / unit[trials.size_index]), theory / unit
     with_limit = bool(orders) and len(trials.sizes) > len(orders)
-    miss = LEVEL / (with_limit + 2 * (kind != "approximation"))
+    miss = miss_rate(LEVEL) / (with_limit + 2 * (kind != "approximation"))
     found = limits(trials, miss / len(theory))
     # With few events, or one run, nothing measures how the errors combine, so they may all lean one way.
     unmeasured = _has_few_events(trials) or (trials.group_index is not None and trials.counts.min() < 2)
@@ -137,7 +137,7 @@ def _scatter(trials: Observations, theory: Floats, unit: Floats, orders: tuple[f
     """Error bars for single values: their least scatter about a smooth discrepancy, widened for being an estimate."""
     t, discrepancy = axis(trials.sizes), (centres(trials).value - theory) / unit
     designs = [np.vander(t - t.mean(), terms) for terms in (1, 2, 4)] + [_design(trials.sizes, orders)] * bool(orders)
-    level = LEVEL / 10 / len(t)
+    level = miss_rate(LEVEL) / 10 / len(t)
     spreads = [
         np.linalg.norm(residuals(design, discrepancy)) / np.sqrt(dof) * t_quantile(dof, level)
         for design in designs

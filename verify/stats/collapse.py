@@ -12,11 +12,11 @@ from slopecheck.verify.stats.centres.observations import Floats, Observations, r
 from slopecheck.verify.stats.curves.advice import GOAL, Advice, rescaled_trials
 from slopecheck.verify.stats.judgement import (
     INCONCLUSIVE,
-    LEVEL,
     REFUTED,
     SUPPORTED,
     Verdict,
     judge_interval,
+    miss_rate,
     show_tolerance,
     tolerance_band,
 )
@@ -60,8 +60,8 @@ def check_collapse(
     on_logs = bool(points.sizes[0] > 0)
     comparisons = sum(len(part.sizes) for part in parts) * (len(parts) - 1)
     # Every gap must be small, which needs no allowance for their number. Any gap may refute, which does.
-    gap, noise, bend, joined = _gaps([_line(part, on_logs, absolute, 1 - LEVEL) for part in parts])
-    strict = _gaps([_line(part, on_logs, absolute, (1 - LEVEL) / comparisons) for part in parts])[1]
+    gap, noise, bend, joined = _gaps([_line(part, on_logs, absolute, miss_rate()) for part in parts])
+    strict = _gaps([_line(part, on_logs, absolute, miss_rate() / comparisons) for part in parts])[1]
     low = float(np.max(gap - strict[0] - bend, initial=0))
     high = float(np.max(np.maximum(gap + noise[1], noise[0] - gap) + bend)) if joined else np.inf
     with np.errstate(over="ignore"):

@@ -1,6 +1,9 @@
 """The one rule that turns an interval into a verdict."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from html import escape
 from statistics import NormalDist
@@ -12,6 +15,26 @@ SUPPORTED, REFUTED, INCONCLUSIVE = "supported", "refuted", "inconclusive"
 LEVEL = 0.99
 Interval = tuple[float, float]
 EVERYTHING: Interval = (-math.inf, math.inf)
+
+_SHARING = ContextVar("verdicts that share one error rate", default=1.0)
+
+
+@contextmanager
+def simultaneous(count: float) -> Iterator[None]:
+    """Give each test inside 1/count of its error rate, so that `count` verdicts together keep the rate of one.
+
+    It is a context, and no argument, because it must reach the checks that a user's own `decide` calls.
+    """
+    token = _SHARING.set(_SHARING.get() * count)
+    try:
+        yield
+    finally:
+        _SHARING.reset(token)
+
+
+def miss_rate(alone: float = 1 - LEVEL) -> float:
+    """The chance of an error that is left to a test which would have the chance `alone` by itself."""
+    return alone / _SHARING.get()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,4 +132,4 @@ def hull(*intervals: Interval) -> Interval:
 def implied_error(interval: Interval) -> float | None:
     """The standard error of a normal estimate with this 99% interval, so finite-size error is included."""
     width = interval[1] - interval[0]
-    return width / 2 / NormalDist().inv_cdf((1 + LEVEL) / 2) if math.isfinite(width) else None
+    return width / 2 / NormalDist().inv_cdf(1 - miss_rate() / 2) if math.isfinite(width) else None

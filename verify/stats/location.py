@@ -12,11 +12,11 @@ from slopecheck.verify.stats.centres.pooling import merge_repeats
 from slopecheck.verify.stats.curves.advice import GOAL, MODEST_MULTIPLE, Advice
 from slopecheck.verify.stats.judgement import (
     INCONCLUSIVE,
-    LEVEL,
     Interval,
     Verdict,
     explain,
     judge_interval,
+    miss_rate,
     tolerance_band,
 )
 
@@ -52,7 +52,7 @@ def check_location(
     if count > MAX_SIZES:
         raise InputError(f"x has {count:,} distinct values: round them to at most {MAX_SIZES:,}, to act as trials")
     # Only the truly best size must survive, and it faces count - 1 one-sided comparisons.
-    found = limits(trials, min(2 * (1 - LEVEL) / max(count - 1, 1), 1 - LEVEL))
+    found = limits(trials, min(2 * miss_rate() / max(count - 1, 1), miss_rate()))
     if kind == "minimum":
         found = Limits(-found.centre, found.above, found.below)
     interval, best = _bracket(trials.sizes, found), int(found.centre.argmax())

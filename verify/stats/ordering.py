@@ -14,11 +14,11 @@ from slopecheck.verify.stats.difference import subtract
 from slopecheck.verify.stats.judgement import (
     EVERYTHING,
     INCONCLUSIVE,
-    LEVEL,
     REFUTED,
     SUPPORTED,
     Interval,
     Verdict,
+    miss_rate,
     show_interval,
 )
 from slopecheck.verify.stats.slope import SlopeFit, SlopeVerdict
@@ -38,12 +38,12 @@ def check_ordering(items: Iterable[ArrayLike | SlopeFit], *, paired: bool = Fals
     'supported'
     """
     read = _read_items(items, paired, statistic)
-    steps = [_step(read[i], read[i + 1], paired, 1 - LEVEL) for i in range(len(read) - 1)]
+    steps = [_step(read[i], read[i + 1], paired, miss_rate()) for i in range(len(read) - 1)]
     pairs = list(combinations(range(len(read)), 2))
     # Every step must clear zero, which needs no allowance for their number. Any pair may refute, which does.
     low = min(interval[0] for _, interval in steps)
     high, i, j = min(
-        (_step(read[i], read[j], paired, (1 - LEVEL) / len(pairs))[1][1] / (j - i), i, j) for i, j in pairs
+        (_step(read[i], read[j], paired, miss_rate() / len(pairs))[1][1] / (j - i), i, j) for i, j in pairs
     )
     estimates = [estimate for estimate, _ in steps if estimate is not None]
     estimate = min(estimates) if len(estimates) == len(steps) else None

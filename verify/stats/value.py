@@ -11,12 +11,12 @@ from slopecheck.verify.stats.centres.pooling import merge_repeats
 from slopecheck.verify.stats.curves.advice import GOAL, NEAR_EDGE, rescaled_trials
 from slopecheck.verify.stats.judgement import (
     INCONCLUSIVE,
-    LEVEL,
     Interval,
     Verdict,
     explain,
     implied_error,
     judge_interval,
+    miss_rate,
     tolerance_band,
 )
 
@@ -39,7 +39,7 @@ def check_value(
     ('supported', 'refuted')
     """
     trials = one_size(values, errors, groups, statistic)
-    estimate, interval = centre_interval(trials, 1 - LEVEL)
+    estimate, interval = centre_interval(trials, miss_rate())
     name = "geometric mean" if statistic == "log-mean" else statistic
     return check_interval(name, estimate, interval, predicted, tolerance, absolute, len(trials.y))
 

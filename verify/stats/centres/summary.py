@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from slopecheck.verify.stats.centres.observations import Floats, Indices, Observations, read_observations
-from slopecheck.verify.stats.judgement import LEVEL
+from slopecheck.verify.stats.judgement import miss_rate
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,9 @@ def summarise(x: ArrayLike, y: ArrayLike, *, errors: ArrayLike | None = None, st
     return Summary(trials.sizes, found.value, found.error, low, high, trials.counts)
 
 
-def t_quantile(dof: ArrayLike, miss: float = 1 - LEVEL) -> Floats:
+def t_quantile(dof: ArrayLike, miss: float | None = None) -> Floats:
     """The multiple of a standard error that is exceeded, on either side, with probability `miss`."""
-    return np.asarray(-special.stdtrit(np.clip(dof, 0.5, 1e9), miss / 2))
+    return np.asarray(-special.stdtrit(np.clip(dof, 0.5, 1e9), (miss_rate() if miss is None else miss) / 2))
 
 
 def centres(trials: Observations) -> Centres:

@@ -10,7 +10,7 @@ from slopecheck.verify.stats.centres.observations import Floats
 from slopecheck.verify.stats.centres.summary import t_quantile
 from slopecheck.verify.stats.curves.curve import Curve
 from slopecheck.verify.stats.curves.mixture import target_weights
-from slopecheck.verify.stats.judgement import LEVEL, Interval
+from slopecheck.verify.stats.judgement import Interval, miss_rate
 
 # No departure has exactly an assumed form: this share of the curve's bend always counts as noise.
 FORM_ERROR = 0.01
@@ -118,10 +118,10 @@ def _excess(fit: Fit, curve: Curve, weights: Floats, walk_chance: float) -> floa
     elif curve.one_run:  # Its error bars may all lean the worst way.
         leaning = (np.abs(weights) @ np.sqrt(curve.variance)) ** 2 - weights**2 @ curve.variance
         excess = float(t_quantile(np.inf) ** 2 * leaning)
-    if walk_chance <= 1 - LEVEL:
+    if walk_chance <= miss_rate():
         return excess
     steps = np.diff(curve.t)
     dof = max(len(steps) - 1, 1)
     walk_rate = np.sum(np.diff(curve.m - fit.fitted) ** 2 / steps) / dof
     walk = walk_rate * (steps @ np.cumsum(weights[::-1])[-2::-1] ** 2)
-    return max(excess, float(t_quantile(dof, (1 - LEVEL) / walk_chance) ** 2 * walk))
+    return max(excess, float(t_quantile(dof, miss_rate() / walk_chance) ** 2 * walk))

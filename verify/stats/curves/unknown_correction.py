@@ -18,7 +18,7 @@ from slopecheck.verify.stats.curves.model import (
     misfit_chance,
     residuals,
 )
-from slopecheck.verify.stats.judgement import LEVEL
+from slopecheck.verify.stats.judgement import miss_rate
 
 SMALLEST_SCATTER = 1e-6
 # Error bars are never trusted as more exact than an estimate from this many degrees of freedom.
@@ -103,7 +103,7 @@ def _quantiles(found: _Posterior, dof: int, noise_dof: float, *, at_least_one: b
     scale = (noise_dof + found.pairs.misfit[keep]) / (noise_dof + dof)
     stretch = t_quantile(noise_dof or dof) / t_quantile(np.inf)
     deviations = stretch * np.sqrt(found.pairs.variance[keep] * (np.maximum(scale, 1) if at_least_one else scale))
-    levels = np.array([(1 - LEVEL) / 2, 0.5, (1 + LEVEL) / 2])
+    levels = np.array([miss_rate() / 2, 0.5, 1 - miss_rate() / 2])
     return [float(each) for each in mixture_quantiles(found.weights[keep], found.pairs.mean[keep], deviations, levels)]
 
 
