@@ -1,6 +1,7 @@
 """The two-exponent law: loss falls as N^-α_N with width, and more slowly, as D^-α_D, with sparse data."""
 
 import math
+from functools import partial
 from typing import Any
 
 import sympy
@@ -29,6 +30,8 @@ SYMMETRY = "α_D = α_N"
 EQUIVALENT_ERROR = (1.0, 2.0)  # Nκ misses the mean by a series in 1/N
 WIDTH_OVER_DATA = 16
 
+_power_law = partial(PowerLaw, tolerance=TOLERANCE, prefactor_tolerance=PREFACTOR_TOLERANCE)
+
 
 def _finite_size(quantity: Any, settings: Settings, **kind: Any) -> FiniteSize:
     return FiniteSize(
@@ -51,14 +54,12 @@ def _trials_for_widths(sizes: list[int], settings: Settings) -> list[int]:
 def width_law(settings: Settings) -> PowerLaw:
     derived, sizes = laws.derive_capacity_loss(), _widths(settings, "N")
     model = {"model": simulated_model(settings)}
-    return PowerLaw(
+    return _power_law(
         derived.law.leading,
         Sweep(experiments.capacity_loss, sizes, _trials_for_widths(sizes, settings), model, "best readout"),
         _finite_size(exact.capacity_loss, settings, kind="approximation", order=EQUIVALENT_ERROR),
         rivals={MISREADING: laws.derive_capacity_loss(variance_when_active_model()).law.leading}
         | ({SYMMETRY: N ** laws.derive_unseen_loss().law.exponent} if settings["alpha1"] > 0 else {}),
-        tolerance=TOLERANCE,
-        prefactor_tolerance=PREFACTOR_TOLERANCE,
         variable=N,
         falling=True,
         quantity="α_N",
@@ -77,7 +78,7 @@ def _coverage_sweep(experiment: Any, settings: Settings, name: str) -> Sweep:
 
 def data_law(settings: Settings) -> PowerLaw:
     derived = laws.derive_unseen_loss()
-    return PowerLaw(
+    return _power_law(
         derived.law.leading,
         _coverage_sweep(experiments.unseen_loss, settings, "unseen loss"),
         _finite_size(exact.unseen_loss, settings),
@@ -85,8 +86,6 @@ def data_law(settings: Settings) -> PowerLaw:
             SYMMETRY: D ** laws.derive_capacity_loss().law.exponent,
             MISREADING: laws.derive_unseen_loss(variance_when_active_model()).law.leading,
         },
-        tolerance=TOLERANCE,
-        prefactor_tolerance=PREFACTOR_TOLERANCE,
         variable=D,
         falling=True,
         quantity="α_D",
@@ -98,13 +97,11 @@ def data_law(settings: Settings) -> PowerLaw:
 
 def seen_count_law(settings: Settings) -> PowerLaw:
     derived = laws.derive_seen_count()
-    return PowerLaw(
+    return _power_law(
         derived.law.leading,
         _coverage_sweep(experiments.seen_count, settings, "seen count"),
         _finite_size(exact.seen_count, settings),
         rivals={"each sample shows a new coordinate": D},
-        tolerance=TOLERANCE,
-        prefactor_tolerance=PREFACTOR_TOLERANCE,
         variable=D,
         quantity="exponent of K(D)",
         symbol=r"1/(\alpha_1 + 1)",
@@ -122,7 +119,7 @@ def dense_law(settings: Settings) -> PowerLaw:
     prediction = derived.law.leading.subs(N, D)
     arguments = {"model": simulated_model(settings), "N": width}
     trained = sympy.Eq(sympy.Function("L")(N, D), laws.L_N(D) * (N - 1) / (N - D - 1), evaluate=False)
-    return PowerLaw(
+    return _power_law(
         prediction,
         Sweep(experiments.dense_student_loss, sizes, _trials_for_widths(sizes, settings), arguments, "dense student"),
         FiniteSize(
@@ -133,8 +130,6 @@ def dense_law(settings: Settings) -> PowerLaw:
             reach=REACH,
         ),
         rivals={"the sparse α_D": D ** laws.derive_unseen_loss().law.exponent} if settings["alpha1"] > 0 else {},
-        tolerance=TOLERANCE,
-        prefactor_tolerance=PREFACTOR_TOLERANCE,
         variable=D,
         falling=True,
         quantity="α_D on dense data",

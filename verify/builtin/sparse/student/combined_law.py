@@ -10,7 +10,6 @@ from slopecheck.numerics.sparse.surface import losses_at_widths
 from slopecheck.theory.sparse.surface import derive_combined_law
 from slopecheck.verify import (
     Check,
-    Claim,
     Data,
     Finding,
     Heatmap,
@@ -31,14 +30,7 @@ from slopecheck.verify import (
     unless_early,
 )
 from slopecheck.verify.builtin.sparse.scales import ADVICE, TOLERANCE, Scales, out_of_reach
-from slopecheck.verify.builtin.sparse.setup import (
-    DEFAULTS,
-    IS_SPARSE,
-    MODEL_EXISTS,
-    PAPER,
-    simulated_model,
-    spaced_sizes,
-)
+from slopecheck.verify.builtin.sparse.setup import IS_SPARSE, simulated_model, spaced_sizes, sparse_claim
 from slopecheck.verify.builtin.sparse.student.surface import Slices, Surface, plan_surface
 
 MAP = "map of the surface"
@@ -161,13 +153,11 @@ def combined_study(settings: Settings) -> Check:
     return unless_early(study, surface.why_early, ADVICE)
 
 
-COMBINED_LAW = Claim(
-    "sparse.combined-law",
+COMBINED_LAW = sparse_claim(
+    "combined-law",
     combined_study,
     "Far from the double-descent peak, the trained student's loss is the sum of the capacity law and the data law, "
     "each with its derived prefactor.",
-    PAPER,
-    DEFAULTS,
-    [IS_SPARSE],
-    MODEL_EXISTS,
+    "",
+    IS_SPARSE,
 )

@@ -15,7 +15,6 @@ from slopecheck.theory.sparse.surface import derive_peak, derive_student_branch
 from slopecheck.verify import (
     AllOf,
     Check,
-    Claim,
     Data,
     Finding,
     FiniteSize,
@@ -37,14 +36,12 @@ from slopecheck.verify import (
 )
 from slopecheck.verify.builtin.sparse.scales import ADVICE, TOLERANCE, Scales, out_of_reach
 from slopecheck.verify.builtin.sparse.setup import (
-    DEFAULTS,
     IS_SPARSE,
-    MODEL_EXISTS,
-    PAPER,
     REACH,
     exact_value,
     simulated_model,
     spaced_sizes,
+    sparse_claim,
 )
 from slopecheck.verify.builtin.sparse.student.surface import (
     NARROW_COLLAPSE,
@@ -202,13 +199,11 @@ def double_descent(settings: Settings) -> Check:
     return unless_early(AllOf(parts), surface.why_early, ADVICE)
 
 
-DOUBLE_DESCENT = Claim(
-    "sparse.double-descent",
+DOUBLE_DESCENT = sparse_claim(
+    "double-descent",
     double_descent,
     "The trained student's loss peaks where its width meets the number of coordinates seen, K(D), and not at N = D "
     "as on dense data. Curves at different D collapse on one when rescaled by that number.",
-    PAPER,
-    DEFAULTS,
-    [IS_SPARSE],
-    MODEL_EXISTS,
+    "",
+    IS_SPARSE,
 )

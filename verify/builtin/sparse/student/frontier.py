@@ -34,7 +34,7 @@ from slopecheck.verify import (
     withhold,
 )
 from slopecheck.verify.builtin.sparse.scales import ADVICE, TOLERANCE, Scales, out_of_reach
-from slopecheck.verify.builtin.sparse.setup import DEFAULTS, IS_SPARSE, MODEL_EXISTS, PAPER
+from slopecheck.verify.builtin.sparse.setup import IS_SPARSE, sparse_claim
 from slopecheck.verify.builtin.sparse.student.fixed_compute import NARROW, CurveLayout, Design, Minimum
 
 SWEEP = "fixed compute"
@@ -204,9 +204,7 @@ def frontier_study(target: Target, settings: Settings) -> Check:
 
 def _claim(name: str, target: Target, statement: str) -> Claim:
     statement = f"When training costs C = N·D·min(N, D), {statement}"
-    return Claim(
-        f"sparse.{name}", partial(frontier_study, target), statement, PAPER, DEFAULTS, [IS_SPARSE], MODEL_EXISTS
-    )
+    return sparse_claim(name, partial(frontier_study, target), statement, "", IS_SPARSE)
 
 
 FRONTIER_N = _claim("frontier-n", WIDTH, "the best width grows more slowly than the cube root of the budget.")
