@@ -6,7 +6,7 @@ Throughout, p_j = j^-b and λ_j = j^-s for j = 1..M, with b = α1 + 1 and s = α
 import math
 from fractions import Fraction
 
-from slopecheck.theory.general.arithmetic.kernels import Hazard, Hit, Kernel, Missed, Saturating
+from slopecheck.theory.general.arithmetic.kernels import Hazard, Hit, Missed, Saturating, SummandFactor
 from slopecheck.theory.general.arithmetic.precision import (
     GUARD_DIGITS,
     Context,
@@ -38,7 +38,7 @@ def _working_context(digits: int, *gaps: Fraction, extra: float = 0) -> Context:
     return context(digits + GUARD_DIGITS + max(lost, 0) + max(extra, 0))
 
 
-def _sum(kernel: Kernel, s: Fraction, b: Fraction, first: int, last: Index, digits: int) -> Real:
+def _sum(kernel: SummandFactor, s: Fraction, b: Fraction, first: int, last: Index, digits: int) -> Real:
     summand = Summand(kernel, real(kernel.ctx, s), real(kernel.ctx, b))
     return power_sum(summand, first, last, digits + 1).value
 

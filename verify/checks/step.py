@@ -6,15 +6,16 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import lru_cache
 
-from slopecheck.theory.general.arithmetic.evaluation import Ball, Value
-from slopecheck.theory.general.arithmetic.precision import Real, context, real
+from slopecheck.theory.general.arithmetic.balls import Estimate, Value
+from slopecheck.theory.general.arithmetic.precision import Real, context
+from slopecheck.theory.general.formulas.conditions import Approach
 from slopecheck.theory.general.formulas.parser import at_infinity
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.theory.general.formulas.typeset import latex_of
 from slopecheck.theory.general.steps.checking import StepResult, Trial, check_step
 from slopecheck.theory.general.steps.comparison import Comparison, Side
 from slopecheck.theory.general.steps.prover import prove
-from slopecheck.theory.general.steps.statement import Approach, Point, Span, Statement
+from slopecheck.theory.general.steps.statement import Point, Span, Statement
 from slopecheck.verify.claims.claim import Check, Data, Settings
 from slopecheck.verify.core.results import Finding, Link
 from slopecheck.verify.core.settings import show_number
@@ -116,17 +117,27 @@ def _where(statement: Statement, point: Point, found: Comparison) -> str:
 
 
 def _breakage(statement: Statement, point: Point, found: Comparison) -> str:
-    digits = 6
-    if isinstance(found.left, Ball) and isinstance(found.right, Ball) and found.left.value and found.right.value:
-        gap = abs(found.left.value / found.right.value - 1)
+    digits, left, right = 6, found.left, found.right
+    if (
+        isinstance(found.left, Estimate)
+        and isinstance(found.right, Estimate)
+        and found.left.value
+        and found.right.value
+    ):
+        gap = abs(left.value / right.value - 1)
         digits = min(25, max(6, 3 - int(ctx.log10(gap)))) if gap else 6
     sides = f"the left side {_show_side(found.left, digits)} and the right side {_show_side(found.right, digits)}"
     where = _where(statement, point, found)
     sentence = f"At {where}, {sides}." if where else f"{sides.capitalize()}."
     if found.limit:
         return f"{sentence} Left over right {found.limit}."
-    if isinstance(found.left, Ball) and isinstance(found.right, Ball) and found.left.value and found.right.value:
-        return f"{sentence} Left over right is {_show_real(found.left.value / found.right.value, digits)}."
+    if (
+        isinstance(found.left, Estimate)
+        and isinstance(found.right, Estimate)
+        and found.left.value
+        and found.right.value
+    ):
+        return f"{sentence} Left over right is {_show_real(left.value / right.value, digits)}."
     return sentence
 
 
@@ -213,7 +224,7 @@ def _show_side(side: Side, digits: int) -> str:
 
 def _show_size(approach: Approach, size: Value) -> str:
     """`size` is the number n in n, or in target ± 1/n."""
-    far = real(ctx, size) if isinstance(size, Fraction) else size.value
+    far = Estimate.of(size).value
     if approach.target is None:
         return _show_real(-approach.side * far, 6)
     if approach.target == Node("number"):
@@ -222,5 +233,5 @@ def _show_size(approach: Approach, size: Value) -> str:
 
 
 def _as_float(side: Side) -> float | None:
-    value = float(side.value) if isinstance(side, Ball) else math.nan
-    return value if math.isfinite(value) and (value or (isinstance(side, Ball) and not side.value)) else None
+    value = float(side.value) if isinstance(side, Estimate) else math.nan
+    return value if math.isfinite(value) and (value or (isinstance(side, Estimate) and not side.value)) else None

@@ -6,9 +6,10 @@ from typing import Any
 
 import sympy
 
+from slopecheck.theory.general.formulas.conditions import counters, parse_approach
 from slopecheck.theory.general.formulas.parser import free_names
 from slopecheck.theory.general.formulas.syntax import excerpt
-from slopecheck.theory.general.steps.statement import Span, Statement, counters, parse_approach, whole_span
+from slopecheck.theory.general.steps.statement import Span, Statement, whole_span
 from slopecheck.verify.checks.step import StepCheck, show_value
 from slopecheck.verify.claims.claim import Check, Claim
 from slopecheck.verify.core.errors import InputError

@@ -9,14 +9,16 @@ from typing import Any
 
 import sympy
 
-from slopecheck.theory.general.arithmetic.arrays import has_operator, infinite_end
 from slopecheck.theory.general.arithmetic.evaluation import evaluators, value_at
 from slopecheck.theory.general.arithmetic.outcomes import Budget, Imprecise, OutOfWork, Undefined
+from slopecheck.theory.general.arithmetic.preparation import has_operator
+from slopecheck.theory.general.formulas.conditions import Condition, parse_conditions
 from slopecheck.theory.general.formulas.names import canonical_name
 from slopecheck.theory.general.formulas.parser import defined_tree, free_names, parse_tree
+from slopecheck.theory.general.formulas.rewriting import infinite_end
 from slopecheck.theory.general.formulas.symbolic import to_sympy
 from slopecheck.theory.general.formulas.syntax import Node, excerpt
-from slopecheck.theory.general.steps.statement import Condition, Span, parse_conditions
+from slopecheck.theory.general.steps.statement import Span
 from slopecheck.verify.core.errors import BAD_INPUT, InputError
 from slopecheck.verify.core.settings import MAX_POWER_OF_TEN, Number
 from slopecheck.verify.loading.claim_schema import ClaimFile, Parameter, validated

@@ -4,10 +4,11 @@ from fractions import Fraction
 
 import pytest
 
+from slopecheck.theory.general.formulas.conditions import parse_approach, parse_conditions
 from slopecheck.theory.general.formulas.parser import parse_tree
 from slopecheck.theory.general.steps import prover
 from slopecheck.theory.general.steps.checking import check_step
-from slopecheck.theory.general.steps.statement import Span, Statement, parse_approach, parse_conditions
+from slopecheck.theory.general.steps.statement import Span, Statement
 
 
 def step(text):

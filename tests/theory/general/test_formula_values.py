@@ -8,14 +8,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slopecheck.theory.general.arithmetic.arrays import on_arrays
+from slopecheck.theory.general.arithmetic.arrays import ArrayEvaluator
 from slopecheck.theory.general.arithmetic.evaluation import evaluators, value_at
-from slopecheck.theory.general.arithmetic.intervals import Wide
+from slopecheck.theory.general.arithmetic.intervals import LogInterval
 from slopecheck.theory.general.arithmetic.outcomes import Budget, Imprecise, Undefined
+from slopecheck.theory.general.arithmetic.precision import context
 from slopecheck.theory.general.formulas.functions import FUNCTIONS
 from slopecheck.theory.general.formulas.parser import parse_tree
 from slopecheck.theory.sparse import exact
 
+ctx = context(700)
 FORMULAS = [
     *(f"{name}({', '.join('xy'[: min(row.arity[1], 2)])})" for name, row in FUNCTIONS.items()),
     *("zeta(x)", "log(x)", "x + y", "x - y", "x / y", "x^y", "x^3", "1 - (1 - x)^y", "(x + y) - x", "1/(1 + exp(x))"),
@@ -31,15 +33,17 @@ floats = st.floats(-8, 8, allow_subnormal=False) | st.builds(
 def test_an_interval_holds_the_value_at_a_hundred_digits(text, x, y):
     tree, precise = parse_tree(text), evaluators(Budget(1e9))[1]
     with np.errstate(all="ignore"):
-        found = on_arrays(tree, {"x": Wide.of(np.float64(x)), "y": Wide.of(np.float64(y))}, Budget(1e9))
+        found = ArrayEvaluator({"x": LogInterval.of(np.float64(x)), "y": LogInterval.of(np.float64(y))}, Budget(1e9))(
+            tree
+        )
     try:
-        true = precise.ball(precise(tree, {"x": Fraction(x), "y": Fraction(y)}))
+        true = precise.estimate(tree, {"x": Fraction(x), "y": Fraction(y)})
     except (Imprecise, Undefined):
         return
     if not np.isnan(found.high) and true.radius < 1e-30 * abs(true.value):
-        assert float(found.low) <= precise.ctx.ln(abs(true.value) + 2 * true.radius)
-        assert float(found.high) >= precise.ctx.ln(abs(true.value) - 2 * true.radius)
-        assert found.sign in (0, precise.ctx.sign(true.value))
+        assert float(found.low) <= ctx.ln(abs(ctx.mpf(true.value)) + 2 * true.radius)
+        assert float(found.high) >= ctx.ln(abs(ctx.mpf(true.value)) - 2 * true.radius)
+        assert found.sign in (0, ctx.sign(true.value))
 
 
 @pytest.mark.parametrize("alpha", [Fraction(1, 10), Fraction(3)])
@@ -62,7 +66,7 @@ def test_a_slow_sum_matches_the_one_with_a_proved_bound(alpha, D):
 )
 def test_a_long_sum_matches_adding_its_terms_within_its_error(text, term):
     evaluate = evaluators(Budget(1e9))[0]
-    found = evaluate(parse_tree(f"sum({text}, j, 1, 300000)"), {})
+    found = evaluate.estimate(parse_tree(f"sum({text}, j, 1, 300000)"), {})
     assert abs(found.value - np.sum(term(np.arange(1.0, 300001)))) < found.radius < 1e-5 * found.value
 
 

@@ -8,7 +8,7 @@ from typing import Protocol
 from slopecheck.theory.general.arithmetic.precision import Context, Real
 
 
-class Kernel(Protocol):
+class SummandFactor(Protocol):
     """A function that is positive and monotone on 0 < p < 1, and analytic at 0."""
 
     @property

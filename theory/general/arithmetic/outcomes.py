@@ -8,11 +8,14 @@ class Undefined(Exception):
 
 
 class Imprecise(Exception):
-    """The formula may have a value here, but its error could not be kept small."""
+    """The formula may have a value here, but its error could not be kept small. A message, if any, says why."""
 
 
 class OutOfWork(Exception):
     """The budget is spent."""
+
+
+Failures = dict[int, Undefined | Imprecise]  # why rows of a batch have no value, where that is known
 
 
 @dataclass

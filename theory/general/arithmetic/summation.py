@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from slopecheck.theory.general.arithmetic.kernels import Kernel
+from slopecheck.theory.general.arithmetic.kernels import SummandFactor
 from slopecheck.theory.general.arithmetic.precision import Context, Real, gauss_rule
 from slopecheck.theory.general.errors import TheoryError
 
@@ -33,7 +33,7 @@ class Bounded:
 class Summand:
     """f(x) = x^-s φ(x^-b), with s ≥ 0 and b > 0."""
 
-    kernel: Kernel
+    kernel: SummandFactor
     s: Real
     b: Real
 

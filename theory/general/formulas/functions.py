@@ -32,6 +32,7 @@ class Function:
     synonyms: tuple[str, ...] = ()
     slope: Rule | None = None
     undefined: Callable[..., bool] = lambda *args: False
+    oscillates: bool = False
 
 
 def _fold(pair: Rule) -> Rule:
@@ -77,16 +78,33 @@ def _zeta(s: arb, start: arb | None = None) -> arb:
 
 
 def _modest(method: Rule, largest: float) -> Rule:
-    """A function of an order and an argument. Its cost grows with the order, without bound."""
-    return lambda order, z: method(z, order) if abs(order) < largest else arb.nan()
+    """A function of an order and an argument. Its cost soars with the order and the precision, so both are capped."""
+
+    def ball(order: arb, z: arb) -> Any:
+        with ctx.workprec(min(ctx.prec, 350 if abs(order) < 1000 else 110)):
+            return method(z, order) if abs(order) < largest else arb.nan()
+
+    return ball
 
 
-def _of_order(symbolic: Rule, ball: Rule, latex: str, undefined: Rule, array: Rule | None = None) -> Function:
-    return Function(symbolic, ball, array or _from_ball(ball), (2, 2), latex, undefined=undefined)
+def _of_order(
+    symbolic: Rule, ball: Rule, latex: str, undefined: Rule, array: Rule | None = None, **more: Any
+) -> Function:
+    return Function(symbolic, ball, array or _from_ball(ball), (2, 2), latex, undefined=undefined, **more)
+
+
+def _incomplete_gamma(symbolic: Rule, method: Rule, regularised: Rule, latex: str) -> Function:
+    ball = _modest(method, 1e6)
+
+    def array(a: Any, z: Any) -> Any:
+        return regularised(a, z) * special.gamma(a) if np.all((a > 0) & (a < 170)) else _from_ball(ball)(a, z)
+
+    return _of_order(symbolic, ball, latex, _fractional_below_zero, array)
 
 
 _SUBSCRIPT = r"_{%s}\left(%s\right)"
 _logarithmic = partial(Function, undefined=lambda x: x <= 0)
+_wave = partial(Function, oscillates=True)
 _trigonometric_inverse = partial(Function, undefined=lambda x: abs(x) > 1)
 
 ARITHMETIC = {
@@ -129,6 +147,9 @@ FUNCTIONS = {
     ),
     "abs": Function(sympy.Abs, abs, np.abs, latex=r"\left|%s\right|", slope=lambda x, v: np.sign(x)),
     "sign": Function(sympy.sign, arb.sgn, np.sign, synonyms=("sgn",), slope=lambda x, v: 0.0),
+    "heaviside": Function(
+        sympy.Heaviside, lambda x: (x.sgn() + 1) / 2, lambda x: np.heaviside(x, 0.5), latex="H", slope=lambda x, v: 0.0
+    ),
     "floor": Function(sympy.floor, arb.floor, np.floor, latex=r"\left\lfloor %s\right\rfloor", slope=lambda x, v: 0.0),
     "ceil": Function(
         sympy.ceiling,
@@ -140,10 +161,10 @@ FUNCTIONS = {
     ),
     "min": Function(sympy.Min, _fold(arb.min), _fold(np.minimum), (2, 8)),
     "max": Function(sympy.Max, _fold(arb.max), _fold(np.maximum), (2, 8)),
-    "sin": Function(sympy.sin, arb.sin, np.sin, slope=lambda x, v: np.cos(x)),
-    "cos": Function(sympy.cos, arb.cos, np.cos, slope=lambda x, v: -np.sin(x)),
-    "tan": Function(sympy.tan, arb.tan, np.tan, slope=lambda x, v: 1 + v * v),
-    "cot": Function(sympy.cot, arb.cot, lambda x: 1 / np.tan(x), undefined=arb.is_zero),
+    "sin": _wave(sympy.sin, arb.sin, np.sin, slope=lambda x, v: np.cos(x)),
+    "cos": _wave(sympy.cos, arb.cos, np.cos, slope=lambda x, v: -np.sin(x)),
+    "tan": _wave(sympy.tan, arb.tan, np.tan, slope=lambda x, v: 1 + v * v),
+    "cot": _wave(sympy.cot, arb.cot, lambda x: 1 / np.tan(x), undefined=arb.is_zero),
     "asin": _trigonometric_inverse(sympy.asin, arb.asin, np.arcsin, synonyms=("arcsin",)),
     "acos": _trigonometric_inverse(sympy.acos, arb.acos, np.arccos, synonyms=("arccos",)),
     "atan": Function(sympy.atan, arb.atan, np.arctan, synonyms=("arctan",), slope=lambda x, v: 1 / (1 + x * x)),
@@ -167,6 +188,7 @@ FUNCTIONS = {
         sympy.loggamma, arb.lgamma, special.gammaln, synonyms=("lgamma",), slope=lambda x, v: special.digamma(x)
     ),
     "digamma": Function(sympy.digamma, arb.digamma, special.digamma, latex=r"\psi", synonyms=("psi",), undefined=_pole),
+    "polygamma": _of_order(sympy.polygamma, _polygamma, r"\psi" + _SUBSCRIPT, lambda n, x: _pole(x), special.polygamma),
     "factorial": Function(
         sympy.factorial, lambda x: (x + 1).gamma(), lambda x: special.gamma(x + 1), undefined=lambda x: _pole(x + 1)
     ),
@@ -195,6 +217,26 @@ FUNCTIONS = {
         latex="W",
         undefined=lambda x: x * arb.const_e() < -1,
     ),
+    "uppergamma": _incomplete_gamma(sympy.uppergamma, arb.gamma_upper, special.gammaincc, r"\Gamma"),
+    "lowergamma": _incomplete_gamma(sympy.lowergamma, arb.gamma_lower, special.gammainc, r"\gamma"),
+    "expint": _of_order(sympy.expint, _modest(arb.expint, 1e6), "E" + _SUBSCRIPT, _fractional_below_zero),
+    "polylog": _of_order(
+        sympy.polylog,
+        _modest(lambda z, s: _zeta(s) if z == 1 and s > 1 else z.polylog(s), 300),
+        r"\operatorname{Li}" + _SUBSCRIPT,
+        lambda s, z: (z > 1 and s > 0) or (z == 1 and s <= 1),
+    ),
+    "besselj": _of_order(
+        sympy.besselj, _modest(arb.bessel_j, 1e5), "J" + _SUBSCRIPT, _fractional_below_zero, special.jv, oscillates=True
+    ),
+    "bessely": _of_order(
+        sympy.bessely, _modest(arb.bessel_y, 1e5), "Y" + _SUBSCRIPT, lambda _, z: z < 0, special.yv, oscillates=True
+    ),
+    "besseli": _of_order(
+        sympy.besseli, _modest(arb.bessel_i, 1e5), "I" + _SUBSCRIPT, _fractional_below_zero, special.iv
+    ),
+    "besselk": _of_order(sympy.besselk, _modest(arb.bessel_k, 1e5), "K" + _SUBSCRIPT, lambda _, z: z <= 0, special.kv),
 }
 
 OPERATIONS = ARITHMETIC | FUNCTIONS
+WAVES = frozenset(name for name, function in FUNCTIONS.items() if function.oscillates)

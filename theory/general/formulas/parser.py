@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from itertools import islice
 
 import sympy
 
 from slopecheck.theory.general.errors import TheoryError
-from slopecheck.theory.general.formulas.names import CONSTANTS, OPERATORS, canonical_name, suggestion
+from slopecheck.theory.general.formulas.calculus import worked_out
+from slopecheck.theory.general.formulas.names import CONSTANTS, REMAINDERS, canonical_name, suggestion
+from slopecheck.theory.general.formulas.rewriting import INFINITY, substituted
 from slopecheck.theory.general.formulas.symbolic import to_sympy
 from slopecheck.theory.general.formulas.syntax import MAX_DEPTH, MAX_LENGTH, Node, excerpt, read_tree
 
@@ -25,32 +26,57 @@ def parse_formula(text: str, names: Iterable[str] | None = None) -> sympy.Expr:
     """
     tree = parse_tree(text, names)
     try:
-        return to_sympy(tree, {})
+        return to_sympy(worked_out(tree), {})
     except TheoryError as error:
         raise TheoryError(f"in {excerpt(text)}: {error}") from None
 
 
-def parse_tree(text: str, names: Iterable[str] | None = None, definitions: Mapping[str, Node] | None = None) -> Node:
-    """The tree of a formula, with each name resolved to a variable or a constant."""
-    tree = defined_tree(text, definitions or {})
+def parse_tree(
+    text: str,
+    names: Iterable[str] | None = None,
+    definitions: Mapping[str, Node] | None = None,
+    *,
+    sequences: Collection[str] = (),
+    remainders: bool = False,
+) -> Node:
+    """The tree of a formula, with each name resolved to a variable or a constant.
+
+    Only the names in `sequences` may take an index, and O(g) may appear only with `remainders`.
+    """
+    tree = defined_tree(text, definitions or {}, sequences)
     try:
+        if not remainders and (found := tree.kinds.intersection(REMAINDERS)):
+            advice = f"if {min(found)} is a variable, put * before the bracket"
+            raise TheoryError(f"{min(found)}(...) belongs on the right of a step that has a limit: {advice}")
+        _check_indices(tree, sequences)
         return _resolved(tree, {canonical_name(name): name for name in names or ()}, closed=names is not None)
     except TheoryError as error:
         raise TheoryError(f"in {excerpt(text)}: {error}") from None
 
 
-def defined_tree(text: str, definitions: Mapping[str, Node]) -> Node:
+def _check_indices(node: Node, sequences: Collection[str]) -> None:
+    if node.kind == "name" and canonical_name(node.name) in sequences:
+        raise TheoryError(f"{node.name} is a sequence: give it an index, as in {node.name}[i]")
+    if node.kind == "element" and canonical_name(name := node.args[0].name) not in sequences:
+        advice = "if it is a variable, put * before the bracket; a step's sequence needs sequence = true"
+        raise TheoryError(f"{excerpt(name)} is not a known function or sequence: {advice}")
+    for arg in node.args[node.kind == "element" :]:
+        _check_indices(arg, sequences)
+
+
+def defined_tree(text: str, definitions: Mapping[str, Node], sequences: Collection[str] = ()) -> Node:
     """The tree as typed, with each defined name written out. `definitions` holds such trees, by canonical name."""
 
     def written_out(node: Node) -> Node:
         if node.kind == "name":
             return definitions.get(canonical_name(node.name), node)
-        if any(canonical_name(variable.name) in definitions for variable in _scope(node)[1]):
+        own = [node.args[node.kind == "diff"].name] if node.kind in {"diff", "element"} else node.binding()[1]
+        if any(canonical_name(name) in definitions for name in own):
             raise TheoryError(f"in {excerpt(text)}: the variable of a {node.kind} is also defined: rename one of them")
         return replace(node, args=tuple(map(written_out, node.args)))
 
-    tree = written_out(read_tree(text))
-    if definitions and (len(list(islice(tree.walk(), MAX_LENGTH + 1))) > MAX_LENGTH or _height(tree) > 4 * MAX_DEPTH):
+    tree = written_out(read_tree(text, sequences))
+    if definitions and (tree.size > MAX_LENGTH or _height(tree) > 4 * MAX_DEPTH):
         raise TheoryError(f"{excerpt(text)} is too long or too deep once its definitions are written out: shorten it")
     return tree
 
@@ -75,37 +101,23 @@ def typed_names(text: str) -> list[str]:
 
 def free_names(node: Node) -> set[str]:
     """The variables that a tree depends on, without those that its sums and integrals bind."""
-    if node.kind == "name":
-        return {node.name}
-    inner, bound = _scope(node)
-    hidden = {variable.name for variable in bound}
-    return {name for i, arg in enumerate(node.args) for name in free_names(arg) if i not in inner or name not in hidden}
+    return set(node.free)
 
 
 def at_infinity(node: Node, names: Collection[str]) -> Node:
     """The tree with these variables set to infinity, as in sum(1/j^2, j, 1, M) at M = inf."""
-    if node.kind == "name":
-        return Node("constant", name="oo") if node.name in names else node
-    inner, bound = _scope(node)
-    still_free = set(names) - {variable.name for variable in bound}
-    args = (at_infinity(arg, still_free if i in inner else names) for i, arg in enumerate(node.args))
-    return replace(node, args=tuple(args))
-
-
-def _scope(node: Node) -> tuple[range, list[Node]]:
-    """The arguments in which a node's own variables are bound, and those variables."""
-    if node.kind in {"minimum", "argmin"}:
-        return range(len(node.args)), list(node.args[1:3])
-    return (range(2), [node.args[1]]) if node.kind in OPERATORS else (range(0), [])
+    return substituted(node, dict.fromkeys(names, INFINITY))
 
 
 def _resolved(node: Node, spellings: Mapping[str, str], *, closed: bool) -> Node:
     if node.kind == "name":
         return _resolved_name(node.name, spellings, closed=closed)
-    inner, bound = _scope(node)
-    wider = {canonical_name(variable.name): canonical_name(variable.name) for variable in bound} | dict(spellings)
-    args = (_resolved(arg, wider if i in inner else spellings, closed=closed) for i, arg in enumerate(node.args))
-    return replace(node, args=tuple(args))
+    inner, bound = node.binding()
+    wider = {canonical_name(name): canonical_name(name) for name in bound} | dict(spellings)
+    args = tuple(_resolved(arg, wider if i in inner else spellings, closed=closed) for i, arg in enumerate(node.args))
+    if node.kind == "diff" and args[1].kind != "name":
+        raise TheoryError(f"{args[1].name} is a constant: differentiate by a variable")
+    return replace(node, args=args)
 
 
 def _resolved_name(typed: str, spellings: Mapping[str, str], *, closed: bool) -> Node:

@@ -32,10 +32,10 @@ def to_sympy(node: Node, values: Mapping[str, sympy.Expr]) -> sympy.Expr:
         return values.get(node.name, sympy.Symbol(node.name))
     if node.kind == "constant":
         return _CONSTANTS[node.name]
-    if node.kind in {"minimum", "argmin"}:
-        raise TheoryError(f"{node.kind} can only be used in a step of a derivation: write its result here")
     if node.kind in _BINDERS:
         return _bound(node, values)
+    if node.kind not in OPERATIONS:
+        raise TheoryError(f"{node.kind} can only be used in a step of a derivation: write its result here")
     args = [to_sympy(arg, values) for arg in node.args]
     _check_arguments(node.kind, args)
     try:

@@ -7,10 +7,13 @@ from fractions import Fraction
 import sympy
 
 from slopecheck.theory.general.formulas.functions import FUNCTIONS
+from slopecheck.theory.general.formulas.names import OPERATORS
 from slopecheck.theory.general.formulas.syntax import MAX_DIGITS, Node
 
 _CONSTANTS = {"pi": r"\pi", "oo": r"\infty", "EulerGamma": r"\gamma", "e": "e"}
-_LOOSE = {"+", "negative", "sum", "product", "integral", "minimum", "argmin"}
+_LOOSE = {"+", "negative", "sum", "product", "integral", "minimum", "argmin", "diff"}
+RELATION_SIGNS = {"=": "=", "<": "<", ">": ">", "<=": r"\le", ">=": r"\ge", "~": r"\sim"}
+_REMAINDERS = {"O": "O", "o": "o", "Theta": r"\Theta"}
 
 
 def latex_of(node: Node) -> str:
@@ -19,23 +22,29 @@ def latex_of(node: Node) -> str:
     >>> print(latex_of(parse_tree("2*gamma(α)/(α + 1) - 0.5")))
     \frac{2 \, \Gamma\left(\alpha\right)}{\alpha + 1} - 0.5
     """
-    if not node.args:
+    if node.kind in {"number", "name", "constant"}:
         return _leaf(node)
-    if node.kind == "=":
-        return " = ".join(map(latex_of, node.args))
+    if node.kind in RELATION_SIGNS:
+        return f" {RELATION_SIGNS[node.kind]} ".join(map(latex_of, node.args))
     if node.kind == "+":
         return " + ".join(_within(term, {"+"}) for term in node.args).replace("+ -", "- ")
     if node.kind == "negative":
         return "-" + _within(node.args[0], {"+", "negative"})
-    if node.kind == "*":
-        return _quotient(node.args)
+    if node.kind in {"*", "reciprocal"}:
+        return _quotient(node.args if node.kind == "*" else (node,))
     if node.kind in {"^", "factorial"}:
         plain = not node.args[0].args and "^" not in latex_of(node.args[0])
         base = latex_of(node.args[0]) if plain else _bracketed(latex_of(node.args[0]))
         return f"{base}^{{{latex_of(node.args[1])}}}" if node.kind == "^" else f"{base}!"
-    if node.kind in _LOOSE:
-        return _operator(node)
-    form, args = FUNCTIONS[node.kind].latex or rf"\operatorname{{{node.kind}}}", tuple(map(latex_of, node.args))
+    return _operator(node) if node.kind in OPERATORS else _call(node)
+
+
+def _call(node: Node) -> str:
+    args = tuple(map(latex_of, node.args))
+    if node.kind == "element":
+        return f"{{{args[0]}}}_{{{', '.join(args[1:])}}}"
+    form = FUNCTIONS[node.kind].latex if node.kind in FUNCTIONS else _REMAINDERS.get(node.kind)
+    form = form or rf"\operatorname{{{node.name or node.kind}}}"
     return form % args if "%s" in form else form + _bracketed(", ".join(args))
 
 
@@ -67,8 +76,8 @@ def _within(node: Node, loose: set[str]) -> str:
 
 
 def _product(factors: list[Node]) -> str:
-    if len(factors) == 1:
-        return latex_of(factors[0])
+    if len(factors) < 2:
+        return latex_of(factors[0]) if factors else "1"
     parts = [_within(factor, _LOOSE - {"negative"} if not index else _LOOSE) for index, factor in enumerate(factors)]
     return parts[0] + "".join((r" \cdot " if part[0].isdigit() else r" \, ") + part for part in parts[1:])
 
@@ -91,5 +100,13 @@ def _operator(node: Node) -> str:
     if node.kind in {"sum", "product"}:
         sign = r"\sum" if node.kind == "sum" else r"\prod"
         return rf"{sign}_{{{parts[0]} = {parts[1]}}}^{{{parts[2]}}} {body}"
-    over = parts[0] + " > 0" if len(parts) == 1 else rf"{parts[0]}, {parts[1]} : {parts[2]}"
+    if node.kind == "solve":
+        return rf"\operatorname{{root}}_{{{parts[0]} > 0}}" + _bracketed(body)
+    if node.kind == "expect":
+        return rf"\mathbb{{E}}_{{{', '.join(parts)}}}\left[{latex_of(node.args[0])}\right]"
+    if node.kind == "diff":
+        order = f"^{{{parts[1]}}}" if len(parts) > 1 else ""
+        return rf"\frac{{\partial{order}}}{{\partial {{{parts[0]}}}{order}}} {body}"
+    count = len(node.binding()[1])
+    over = ", ".join(parts[:count]) + (" : " + ", ".join(parts[count:]) if parts[count:] else " > 0")
     return (r"\arg" if node.kind == "argmin" else "") + rf"\min_{{{over}}} {body}"

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal
 
-from slopecheck.theory.general.arithmetic.arrays import difference, has_operator
 from slopecheck.theory.general.arithmetic.evaluation import Evaluator, evaluators
 from slopecheck.theory.general.arithmetic.outcomes import Budget, Imprecise, OutOfWork, Undefined
+from slopecheck.theory.general.arithmetic.preparation import has_operator
+from slopecheck.theory.general.formulas.rewriting import difference
 from slopecheck.theory.general.steps.comparison import Comparison, compare
 from slopecheck.theory.general.steps.points import landmark_points, probes, spread_points
 from slopecheck.theory.general.steps.statement import Point, Statement
@@ -93,7 +94,7 @@ def _points(statement: Statement, evaluate: Evaluator) -> Iterator[tuple[Point, 
 def _allowed(statement: Statement, point: Point, evaluate: Evaluator) -> bool:
     for condition in statement.conditions:
         try:
-            margin = evaluate.ball(evaluate(difference(condition.larger, condition.smaller), point))
+            margin = evaluate.estimate(difference(condition.larger, condition.smaller), point)
         except (Imprecise, Undefined):
             return False
         if margin.value < margin.radius or (condition.strict and margin.value == margin.radius):

@@ -7,11 +7,14 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import Literal
 
-from slopecheck.theory.general.arithmetic.arrays import has_operator
-from slopecheck.theory.general.arithmetic.evaluation import DIGITS, Ball, Evaluator, Scope, Value
+from slopecheck.theory.general.arithmetic.balls import Estimate, Value, apply, as_value
+from slopecheck.theory.general.arithmetic.evaluation import DIGITS, Evaluator, Scope
+from slopecheck.theory.general.arithmetic.extrapolation import aitken
 from slopecheck.theory.general.arithmetic.outcomes import Imprecise, Undefined
 from slopecheck.theory.general.arithmetic.precision import Real, context
-from slopecheck.theory.general.steps.statement import Approach, Point, Statement
+from slopecheck.theory.general.arithmetic.preparation import has_operator
+from slopecheck.theory.general.formulas.conditions import Approach
+from slopecheck.theory.general.steps.statement import Point, Statement
 
 MARGIN = 100  # sides differ when they are this many times their error apart
 CLOSED_FORM_ERROR = 1e-20  # the relative error sought without sums, integrals and minima
@@ -27,7 +30,7 @@ FIRST_RUNG, USUAL_RUNG, LAST_RUNG, LAST_OPERATOR_RUNG = 1, 18, 80, 40
 UNKNOWN = "cannot be evaluated"
 
 ctx = context(30)
-Side = Ball | str  # a value, or why there is none
+Side = Estimate | str  # a value, or why there is none
 
 
 @dataclass(frozen=True)
@@ -52,14 +55,14 @@ def _sides(statement: Statement, scope: Scope, evaluate: Evaluator) -> tuple[Sid
     sides: list[Side] = []
     for tree in (statement.left, statement.right):
         try:
-            sides.append(evaluate.ball(evaluate(tree, scope)))
+            sides.append(evaluate.estimate(tree, scope))
         except Undefined as error:
             sides.append(str(error))
         except Imprecise:
-            if evaluate.ctx.dps < DIGITS[-1]:
+            if evaluate.digits < DIGITS[-1]:
                 raise
             sides.append(UNKNOWN)
-    if UNKNOWN in sides and all(side == UNKNOWN or isinstance(side, Ball) for side in sides):
+    if UNKNOWN in sides and all(side == UNKNOWN or isinstance(side, Estimate) for side in sides):
         raise Imprecise
     return sides[0], sides[1]
 
@@ -111,15 +114,17 @@ def _size(rung: int) -> Value:
     """Whole, and odd and even in turn, so that (-1)^n shows."""
     logarithm = 2 ** (rung / 2)
     if rung > USUAL_RUNG:
-        return Ball(ctx.ldexp(1, round(logarithm / math.log(2))), ctx.zero)
+        return as_value(ctx.ldexp(1, round(logarithm / math.log(2))))
     return Fraction(2 * int(ctx.exp(logarithm) / 2) + rung % 2)
 
 
 def _place(approach: Approach, far: Value, point: Point, evaluate: Evaluator) -> Value:
-    if approach.target is None:
-        return evaluate.apply("*", Fraction(-approach.side), far)
-    step = evaluate.apply("*", Fraction(approach.side), evaluate.apply("reciprocal", far))
-    return evaluate.apply("+", evaluate(approach.target, point), step)
+    with evaluate.precision():
+        if approach.target is None:
+            return apply("*", Fraction(-approach.side), far)
+        return apply(
+            "+", evaluate(approach.target, point), apply("*", Fraction(approach.side), apply("reciprocal", far))
+        )
 
 
 def _rung(
@@ -188,7 +193,7 @@ def _readable(
     statement: Statement, approach: Approach, point: Point, evaluators: Sequence[Evaluator], top: Comparison
 ) -> Comparison:
     """The sides at the first round size that shows what the top of the ladder does."""
-    assert isinstance(top.left, Ball) and isinstance(top.right, Ball)
+    assert isinstance(top.left, Estimate) and isinstance(top.right, Estimate)
     final = top.left.value / top.right.value
     miss = abs(ctx.ln(abs(final)))
     for size in (10**3, 10**6, 10**12, 10**24, 10**48, 10**96):
@@ -246,9 +251,10 @@ def _extrapolated(values: Sequence[Real]) -> Real | None:
     """The size of the limit by Aitken's method, plus its last change."""
 
     def limits() -> Iterator[Real]:
-        for value, (earlier, later) in zip(values[-2:], pairwise(_steps(values[-4:])), strict=True):
+        for three in (values[-4:-1], values[-3:]):
+            earlier, later = _steps(three)
             if earlier and 0 < later / earlier < 0.9:
-                yield value + later**2 / (earlier - later)
+                yield aitken(*three)
 
     found = list(limits())
     return abs(found[1]) + 3 * abs(found[1] - found[0]) if len(found) == 2 else None

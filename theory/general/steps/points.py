@@ -12,11 +12,13 @@ from itertools import islice, pairwise, product
 import numpy as np
 from sympy import prime
 
-from slopecheck.theory.general.arithmetic.arrays import difference, has_operator, on_arrays, switches
-from slopecheck.theory.general.arithmetic.intervals import Array, Wide
+from slopecheck.theory.general.arithmetic.arrays import ArrayEvaluator
+from slopecheck.theory.general.arithmetic.brackets import crossings
+from slopecheck.theory.general.arithmetic.intervals import Array, LogInterval
 from slopecheck.theory.general.arithmetic.outcomes import Budget
-from slopecheck.theory.general.arithmetic.quadrature import crossings
+from slopecheck.theory.general.arithmetic.preparation import has_operator, switches
 from slopecheck.theory.general.formulas.parser import free_names
+from slopecheck.theory.general.formulas.rewriting import difference
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.theory.general.steps.statement import Point, Span, Statement
 
@@ -103,9 +105,9 @@ def probes(statement: Statement, budget: Budget, offsets: Sequence[float]) -> li
     return found
 
 
-def _scan(spans: Sequence[Span]) -> tuple[Array, dict[str, Wide]]:
+def _scan(spans: Sequence[Span]) -> tuple[Array, dict[str, LogInterval]]:
     columns = [_at(span, shares) for span, shares in zip(spans, _shares(SCAN, len(spans)).T, strict=True)]
-    return np.array(columns).T, {span.name: Wide.of(column) for span, column in zip(spans, columns, strict=True)}
+    return np.array(columns).T, {span.name: LogInterval.of(column) for span, column in zip(spans, columns, strict=True)}
 
 
 def _point(spans: Sequence[Span], row: Array) -> Point:
@@ -117,11 +119,11 @@ def _differing(statement: Statement, budget: Budget) -> list[Point]:
     if not statement.spans:
         return []
     rows, scope = _scan(statement.spans)
-    left, right = (on_arrays(side, scope, budget).spread((SCAN,)) for side in (statement.left, statement.right))
+    left, right = (ArrayEvaluator(scope, budget)(side).spread((SCAN,)) for side in (statement.left, statement.right))
     allowed = np.full(SCAN, True)
     for condition in statement.conditions:
         if not has_operator(margin := difference(condition.larger, condition.smaller)):
-            allowed &= on_arrays(margin, scope, budget).sign > 0
+            allowed &= ArrayEvaluator(scope, budget)(margin).sign > 0
     apart = np.where(np.isnan(left.high) != np.isnan(right.high), 0, (left - right).low - right.high)
     apart = np.where(allowed & ~np.isnan(apart), apart, -np.inf)
     return [_point(statement.spans, rows[index]) for index in np.argsort(-apart)[:4] if apart[index] > -np.inf]
@@ -132,22 +134,22 @@ def _regions(spans: Sequence[Span], parts: Sequence[Node], budget: Budget) -> li
     if not parts:
         return []
     rows, scope = _scan(spans)
-    signs = np.nan_to_num(np.array([on_arrays(part, scope, budget).sign for part in parts]).T)
+    signs = np.nan_to_num(np.array([ArrayEvaluator(scope, budget)(part).spread((SCAN,)).sign for part in parts]).T)
     _, first, counts = np.unique(signs, axis=0, return_index=True, return_counts=True)
     return [_point(spans, rows[index]) for index in first[np.argsort(counts, kind="stable")][:16]]
 
 
 def _along(span: Span, base: Point, parts: Sequence[Node], budget: Budget, offsets: Sequence[float]) -> Iterator[Point]:
     """Along one parameter: on, beside and between the changes of sign, and just inside the ends."""
-    fixed = {name: Wide.of(np.float64(value)) for name, value in base.items()}
+    fixed = {name: LogInterval.of(np.float64(value)) for name, value in base.items()}
     grid = np.unique(_at(span, np.linspace(0, 1, 2001)))
     roots: set[Fraction] = set()
     for part in (part for part in parts if span.name in free_names(part)):
 
-        def sign_at(values: Array, part: Node = part) -> Array:
-            return on_arrays(part, {**fixed, span.name: Wide.of(values)}, budget).sign
+        def value_at(values: Array, part: Node = part) -> LogInterval:
+            return ArrayEvaluator({**fixed, span.name: LogInterval.of(values)}, budget)(part)
 
-        roots |= {_simplest(root) for root in crossings(sign_at, grid, most=4)}
+        roots |= {_simplest(root) for root in crossings(value_at, grid, most=4)}
     marks = sorted({*sorted(roots)[:12], *_ends(span)})
     values = [*marks, *((low + high) / 2 for low, high in pairwise(marks))]
     for mark in marks:
