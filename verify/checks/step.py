@@ -117,14 +117,14 @@ def _where(statement: Statement, point: Point, found: Comparison) -> str:
 
 
 def _breakage(statement: Statement, point: Point, found: Comparison) -> str:
-    digits, left, right = 6, found.left, found.right
+    digits = 6
     if (
         isinstance(found.left, Estimate)
         and isinstance(found.right, Estimate)
         and found.left.value
         and found.right.value
     ):
-        gap = abs(left.value / right.value - 1)
+        gap = abs(found.left.value / found.right.value - 1)
         digits = min(25, max(6, 3 - int(ctx.log10(gap)))) if gap else 6
     sides = f"the left side {_show_side(found.left, digits)} and the right side {_show_side(found.right, digits)}"
     where = _where(statement, point, found)
@@ -137,7 +137,7 @@ def _breakage(statement: Statement, point: Point, found: Comparison) -> str:
         and found.left.value
         and found.right.value
     ):
-        return f"{sentence} Left over right is {_show_real(left.value / right.value, digits)}."
+        return f"{sentence} Left over right is {_show_real(found.left.value / found.right.value, digits)}."
     return sentence
 
 

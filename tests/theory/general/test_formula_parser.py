@@ -155,7 +155,7 @@ def test_precedence_is_pythons(text):
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_sympy_and_the_evaluator_mean_the_same_function(name):
     for count in {FUNCTIONS[name].arity[0], min(FUNCTIONS[name].arity[1], 2)}:
-        text = f"{name}({', '.join(['2' if name == 'polygamma' else 'x', 'x/3'][:count])})"
+        text = f"{name}({', '.join(['x', 'x/3'][:count])})"
         at = Fraction(17, 10) if name in {"acosh", "zeta"} else Fraction(7, 10)
         expected = float(parse_formula(text).subs(x, at))
         assert float(value_at(parse_tree(text), {"x": at})) == pytest.approx(expected, rel=1e-13)

@@ -215,7 +215,9 @@ def _eliminated(
     if equality is None:
         yield values, constraints
         return
-    options = [(name, _isolated(equality.args[0], equality.args[1], name)) for name in reversed(free) if name in equality.free]
+    options = [
+        (name, _isolated(equality.args[0], equality.args[1], name)) for name in reversed(free) if name in equality.free
+    ]
     for name, found in sorted(options, key=lambda option: option[1] is None):
         value, signs = found or (Node("solve", (equality, variable(name))), [])
         rest = [substituted(c, {name: value}) for c in constraints if c is not equality]

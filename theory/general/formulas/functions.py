@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import sympy
-from flint import arb, ctx
+from flint import acb, arb, ctx
 from scipy import special
 
 Rule = Callable[..., Any]
@@ -64,10 +64,14 @@ def _binomial(n: arb, k: arb) -> arb:
     return (n + 1).gamma() * (k + 1).rgamma() * (n - k + 1).rgamma()
 
 
-def _polygamma(order: arb, x: arb) -> arb:
-    if order.is_zero():
-        return x.digamma()
-    return (order + 1).cos_pi() * (order + 1).gamma() * (order + 1).zeta(x) if order.is_integer() else arb.nan()
+def _polygamma(x: arb, order: arb) -> arb:
+    value = acb(x).polygamma(acb(order))
+    return value.real if value.imag.contains(0) else arb.nan()
+
+
+def _polygamma_array(order: Any, x: Any) -> Any:
+    whole = np.all((order % 1 == 0) & (order >= 0) & (x > 0))
+    return special.polygamma(order, x) if whole else _from_ball(_modest(_polygamma, 300))(order, x)
 
 
 def _zeta(s: arb, start: arb | None = None) -> arb:
@@ -188,7 +192,13 @@ FUNCTIONS = {
         sympy.loggamma, arb.lgamma, special.gammaln, synonyms=("lgamma",), slope=lambda x, v: special.digamma(x)
     ),
     "digamma": Function(sympy.digamma, arb.digamma, special.digamma, latex=r"\psi", synonyms=("psi",), undefined=_pole),
-    "polygamma": _of_order(sympy.polygamma, _polygamma, r"\psi" + _SUBSCRIPT, lambda n, x: _pole(x), special.polygamma),
+    "polygamma": _of_order(
+        sympy.polygamma,
+        _modest(_polygamma, 300),
+        r"\psi" + _SUBSCRIPT,
+        lambda n, x: _pole(x) and n >= 0,
+        _polygamma_array,
+    ),
     "factorial": Function(
         sympy.factorial, lambda x: (x + 1).gamma(), lambda x: special.gamma(x + 1), undefined=lambda x: _pole(x + 1)
     ),
