@@ -94,6 +94,18 @@ SPECTRAL = Theory(
             "χ_net grows only with feature learning",
             slow=True,
         ),
+        Entry(
+            "spectral.frozen-features",
+            "spectral.frozen_features",
+            "Probes on pretrained features reach further",
+            slow=True,
+        ),
+        Entry(
+            "spectral.pretrained-reach",
+            "spectral.pretrained_reach",
+            "Larger Pythia models have a lower χ_pos",
+            slow=True,
+        ),
         Entry("spectral.mup", "spectral.mup", "The order of widths survives muP", slow=True),
     ),
 )

@@ -1,6 +1,7 @@
 """The LNP probe: where in the eNTK's spectrum a model is learning, without forming the kernel."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from torch import Tensor, nn
@@ -9,7 +10,15 @@ from slopecheck.numerics.general.entk.checks import Probes, generator, require_p
 from slopecheck.numerics.general.entk.graph import dot
 from slopecheck.numerics.general.entk.isolation import isolated
 from slopecheck.numerics.general.entk.linearisation import Linearisation, LossFunction, linearised
-from slopecheck.numerics.general.entk.result import LNP, Piece, crossed, joined, normalised, typical_targets
+from slopecheck.numerics.general.entk.result import (
+    LNP,
+    Piece,
+    crossed,
+    geometric_mean,
+    joined,
+    normalised,
+    typical_targets,
+)
 from slopecheck.numerics.general.entk.signs import Signs
 from slopecheck.numerics.general.entk.trace import measure_trace
 from slopecheck.numerics.general.errors import ExperimentError
@@ -88,6 +97,8 @@ def lnp_accumulated(
         raise ExperimentError(f"there are {len(pieces)} batches: give at least {1 + cross}")
     if cross:
         result = crossed(pieces, [_product_with_others(gradient, total) for gradient in kept], probes)
+        alone = [joined([piece], squared_norm(own), probes).chi_pos for piece, own in zip(pieces, kept, strict=True)]
+        result = replace(result, chi_pos_same_batch=geometric_mean(alone))
     else:
         result = joined(pieces, squared_norm(total), probes, 1 / len(pieces))
     return normalised(result, typical_targets(pieces) if cross else result.targets) if normalise else result

@@ -30,6 +30,7 @@ class LNP:
     targets: int
     probes: Probes
     general: tuple[str, ...]  # the parameters that fell back on the general estimator
+    chi_pos_same_batch: float = math.nan  # beside the cross-batch form: the geometric mean of each batch's own χ_pos
 
     @property
     def chi_pos(self) -> float:
@@ -89,7 +90,7 @@ def joined(pieces: Sequence[Piece], delta_loss: float, probes: Probes, weight: f
 def crossed(pieces: Sequence[Piece], with_others: Sequence[float], probes: Probes) -> LNP:
     """The mean of ∇L_a·∇L_b over pairs a ≠ b, above geometric means. `with_others[a]` is Σ_b≠a ∇L_a·∇L_b."""
     n = len(pieces)
-    chi_net = _geometric_mean([piece.trace.value for piece in pieces])
+    chi_net = geometric_mean([piece.trace.value for piece in pieces])
     relative = [p.trace.variance / p.trace.value / p.trace.value / n**2 if p.trace.value else 0.0 for p in pieces]
     # The jackknife: leaving out a piece removes its products twice from the sum over ordered pairs.
     error = 2 * float(np.std(with_others)) / math.sqrt(n - 1) / (n - 2) if n > 2 else 0.0
@@ -97,7 +98,7 @@ def crossed(pieces: Sequence[Piece], with_others: Sequence[float], probes: Probe
         joined(pieces, 0.0, probes, 1 / n),
         delta_loss=sum(with_others) / (n * (n - 1)),
         delta_loss_error=error,
-        chi_loss=_geometric_mean([piece.chi_loss for piece in pieces]),
+        chi_loss=geometric_mean([piece.chi_loss for piece in pieces]),
         chi_net=chi_net,
         chi_net_error=chi_net * math.sqrt(sum(relative)),
         degrees_of_freedom=pooled_degrees_of_freedom(relative, [piece.trace.degrees_of_freedom for piece in pieces]),
@@ -116,8 +117,8 @@ def normalised(result: LNP, targets: float) -> LNP:
 
 
 def typical_targets(pieces: Sequence[Piece]) -> float:
-    return _geometric_mean([piece.targets for piece in pieces])
+    return geometric_mean([piece.targets for piece in pieces])
 
 
-def _geometric_mean(values: Sequence[float]) -> float:
+def geometric_mean(values: Sequence[float]) -> float:
     return float(math.prod(value ** (1 / len(values)) for value in values))

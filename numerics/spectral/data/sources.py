@@ -7,7 +7,7 @@ import torch
 
 from slopecheck.numerics.spectral.data.examples import Examples, Family
 from slopecheck.numerics.spectral.data.images import SIDE, Images, digits_on_photographs, read_images
-from slopecheck.numerics.spectral.data.text import read_text, standard_library
+from slopecheck.numerics.spectral.data.text import documentation, read_text, standard_library
 
 GREY_SIDE, GREY_LEVELS = 8, 16
 
@@ -32,7 +32,8 @@ def _classes(images: Images) -> Examples | None:
 
 
 def read_examples(family: Family, path: str | None) -> Examples | None:
-    if family == "text":
-        return _text(read_text(Path(path)) if path else standard_library())
+    if family in ("text", "prose"):
+        default = standard_library if family == "text" else documentation
+        return _text(read_text(Path(path)) if path else default())
     images = read_images(Path(path)) if path else digits_on_photographs()
     return _pixels(images) if family == "pixels" else _classes(images)

@@ -26,6 +26,13 @@ def standard_library() -> bytes:
     return text
 
 
+def documentation() -> bytes:
+    """The prose of Python's language reference, which `help` shows."""
+    from pydoc_data.topics import topics
+
+    return _joined(dict.fromkeys(topics.values()))
+
+
 def read_text(path: Path) -> bytes:
     """The first 16 MiB of a file's documents, joined by blank lines. The name's ending gives the format."""
     try:

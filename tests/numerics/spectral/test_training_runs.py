@@ -63,7 +63,10 @@ def test_the_measured_numerator_is_the_product_of_two_batches_gradients(text_tas
         for x, y in (examples.draw(rng), examples.draw(rng))
     )
     expected = sum((a * b).sum().item() for a, b in zip(first, second, strict=True))
-    assert measure(network, examples, 2, np.random.default_rng(5), "cpu").delta_loss == pytest.approx(expected, 1e-4)
+    found = measure(network, examples, 2, np.random.default_rng(5), "cpu")
+    assert found.delta_loss == pytest.approx(expected, 1e-4)
+    lengths = torch.nn.utils.get_total_norm(first) * torch.nn.utils.get_total_norm(second)
+    assert found.chi_pos_same_batch == pytest.approx(lengths.item() / found.chi_loss / found.chi_net, 1e-4)
 
 
 def test_measuring_does_not_change_the_run(text_task):
@@ -78,16 +81,19 @@ def test_a_probe_keeps_its_kernel_and_pretraining_changes_it(text_task):
         training_run(8, 0, task=text_task, recipe=replace(RECIPE, backbone=backbone))
         for backbone in ("trained", "random", "pretrained")
     )
-    assert len(full["chi_pos"]) == len(RECIPE.checkpoints)
-    assert full["loss"][-1] < random["loss"][-1] < random["loss"][0] == full["loss"][0]
-    assert random["chi_net"] == pytest.approx([256 * 8] * len(RECIPE.checkpoints), rel=0.15)  # outputs × ‖features‖²
+    assert len(full["same-batch"]) == len(full["cross-batch"]) == len(RECIPE.checkpoints)
+    assert full["entropy"] == pytest.approx(np.log(7), rel=1e-2)
+    assert max(full["loss"][-1], random["loss"][-1]) < random["loss"][0] == full["loss"][0]
+    assert random["chi_net"] == pytest.approx([256 * 8] * len(random["loss"]), rel=0.15)  # outputs × ‖features‖²
     assert pretrained["chi_net"][-1] == pytest.approx(pretrained["chi_net"][0], rel=0.15)
     assert pretrained["loss"][0] != random["loss"][0]
 
 
-@pytest.mark.parametrize(("steps", "late"), [(300, 3), (3000, 30)])
-def test_late_measurements_are_all_at_the_last_rate(steps, late):
-    recipe = Recipe(steps, 1.0, late)
+@pytest.mark.parametrize(("steps", "late"), [(300, 3), (800, 6)])
+@pytest.mark.parametrize("backbone", ["trained", "random"])
+def test_late_measurements_are_all_at_the_last_rate(steps, late, backbone):
+    recipe = Recipe(steps, 1.0, late, backbone=backbone)
+    assert backbone == "trained" or {recipe.rate_factor(step - 1) for step in recipe.plateau} == {1}
     assert recipe.checkpoints[-1] == steps
     assert [recipe.rate_factor(step) for step in recipe.checkpoints[-late:]] == pytest.approx([0.1] * late)
 

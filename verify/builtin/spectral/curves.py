@@ -1,7 +1,7 @@
 """From the curves of training runs to the numbers and plots that the claims judge."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,20 +9,12 @@ import numpy as np
 
 from slopecheck.numerics.sparse.model import Floats
 from slopecheck.numerics.spectral.training import Recipe
-from slopecheck.verify import (
-    Finding,
-    Link,
-    Plot,
-    Trials,
-    Verdict,
-    check_ordering,
-    finding_from,
-    measured_series,
-    series,
-    summarise,
-)
+from slopecheck.verify import Data, Finding, Plot, Series, Sweep, measured_series, series, summarise, withhold
+from slopecheck.verify.builtin.spectral.contrasts import FORMS
 
-LABELS = {"loss": "loss", "chi_net": "χ_net a target", "chi_pos": "χ_pos"}
+LABELS = {"loss": "loss", "chi_net": "χ_net per target"} | {form: f"{form} χ_pos" for form in FORMS}
+LEARNT = 2 / 3  # of the best model's gain
+LEVEL_LOSS = 0.05  # the share of its gain that a model which has finished makes in the second half of its run
 
 
 @dataclass(frozen=True)
@@ -32,75 +24,91 @@ class Runs:
     curves: Mapping[str, Floats]
     recipe: Recipe
 
-    def first(self, quantity: str) -> Floats:
-        return self.curves[quantity][:, 0]
+    def at(self, step: int, quantity: str) -> Floats:
+        return self.curves[quantity][:, self.recipe.checkpoints.index(step)]
 
     def final(self, quantity: str) -> Floats:
         """The mean of the late measurements. One alone mostly shows where the last few steps happened to land."""
         return np.asarray(self.curves[quantity][:, -self.recipe.late :].mean(axis=1))
 
+    @property
+    def gain(self) -> float:
+        """How far the loss ends below that of knowing only how often each target occurs."""
+        return float((self.curves["entropy"] - self.final("loss")).mean())
 
-def by_width(trials: Trials, recipe: Recipe) -> dict[int, Runs]:
+    @property
+    def has_finished(self) -> bool:
+        halfway = max(step for step in self.recipe.checkpoints if step <= self.recipe.steps / 2)
+        return bool((self.at(halfway, "loss") - self.final("loss")).mean() < LEVEL_LOSS * self.gain)
+
+
+def by_width(data: Data, sweep: Sweep) -> dict[int, Runs]:
+    trials, recipe = data[sweep.name], sweep.arguments["recipe"]
     return {
         int(width): Runs({name: values[trials.sizes == width] for name, values in trials.outputs.items()}, recipe)
         for width in np.unique(trials.sizes)
     }
 
 
-def _positive(values: Sequence[Floats]) -> bool:
-    return all((each > 0).all() for each in values)
+def learners(runs: Mapping[int, Runs]) -> dict[int, Runs]:
+    """The widths that are large enough to learn the task, judged by their losses alone.
 
-
-def falling(values: Sequence[Floats]) -> Verdict:
-    """Judge that each list of trials lies below the one before, in logarithms.
-
-    A cross-batch χ_pos near zero can come out negative. Then the means are compared, as shares of the largest.
+    What a model cannot fit lies in the null space of its eNTK, so one that is far too small can end at a low χ_pos.
     """
-    if _positive(values):
-        return check_ordering(values[::-1], statistic="log-mean")
-    scale = max(abs(float(each.mean())) for each in values) or 1.0
-    return check_ordering([each / scale for each in values[::-1]])
+    best = max(each.gain for each in runs.values())
+    return {width: each for width, each in runs.items() if each.gain > LEARNT * best > 0}
 
 
-def in_words(values: Mapping[Any, Floats], label: str = "{}") -> str:
-    return ", ".join(f"{each.mean():.3g} {label.format(key)}" for key, each in values.items())
+def unless_unfinished(finding: Finding, runs: Runs) -> Finding:
+    """What has not happened in a run that is still learning may yet happen."""
+    if runs.has_finished or finding.status != "refuted":
+        return finding
+    return withhold(finding, "The loss is still falling.", "Only a longer run could refute the claim.")
 
 
-def order_finding(values: Sequence[Floats], quantity: str, figures: str, **fields: Any) -> Finding:
-    """That the values are `falling`. An ordering has no predicted value and no tolerance, only a sign."""
-    verdict, scale = falling(values), "in natural logarithms" if _positive(values) else "as a share of the largest"
-    says = {"supported": "is above zero", "refuted": "is below zero", "inconclusive": "may have either sign"}
-    low, high = verdict.interval
-    reason = f"{figures} The {quantity}, {scale}, {says[verdict.status]}: its 99% interval is [{low:.3g}, {high:.3g}]."
-    return finding_from(verdict, quantity=quantity, reason=reason, predicted=None, tolerance=None, **fields)
+def finals(runs: Mapping[Any, Runs], label: str) -> list[str]:
+    """Sentences with the mean final values."""
+    return [
+        f"The final {LABELS[name]} is "
+        + ", ".join(f"{each.final(name).mean():.3g} {label.format(key)}" for key, each in runs.items())
+        + "."
+        for name in ("loss", *FORMS)
+    ]
 
 
-def condition(name: str, verdict: Verdict, detail: str) -> Link:
-    """Something that the test needs, and that the claim does not say. Its failure cannot refute the claim."""
-    return Link(name=name, status="holds" if verdict.status == "supported" else "undecided", detail=detail)
+def _curve(label: str, runs: Runs, quantity: str, **options: Any) -> Series:
+    steps, late = np.maximum(runs.recipe.checkpoints, 1), runs.recipe.late
+    means = [*runs.curves[quantity][:, :-late].mean(axis=0), runs.final(quantity).mean()]
+    return series(label, [*steps[:-late], steps[-late:].mean()], [m if m > 0 else math.nan for m in means], **options)
 
 
-def curve_plot(runs: Mapping[str, Runs], quantity: str) -> Plot:
-    """Means over the seeds, with the late measurements as one point. The start is drawn at step 1."""
+def curve_plot(runs: Mapping[str, Runs], quantity: str = "χ_pos") -> Plot:
+    """Means over the seeds, with the late measurements as one point. χ_pos is drawn in both forms."""
     lines = []
-    for label, each in runs.items():
-        steps, late = np.maximum(each.recipe.checkpoints, 1), each.recipe.late
-        means = [*each.curves[quantity][:, :-late].mean(axis=0), each.final(quantity).mean()]
-        shown = [mean if mean > 0 else math.nan for mean in means]
-        lines.append(series(label, [*steps[:-late], steps[-late:].mean()], shown, style="joined"))
-    caption = f"{LABELS[quantity]} in training: the mean over the seeds, with the start drawn at step 1."
-    return Plot(caption=caption.replace("loss", "Loss"), x_label="step", y_label=LABELS[quantity], series=tuple(lines))
+    for group, (label, each) in enumerate(runs.items()):
+        if quantity in LABELS:
+            lines.append(_curve(label, each, quantity, style="joined"))
+        else:
+            styles = zip(FORMS, ("dashed", "joined"), strict=True)
+            lines += [_curve(f"{label}, {form}", each, form, style=style, group=group) for form, style in styles]
+    name = LABELS.get(quantity, quantity)
+    caption = f"The {name} in training: the mean over the seeds, with the start drawn at step 1."
+    return Plot(caption=caption, x_label="step", y_label=name, series=tuple(lines))
 
 
-def final_plot(runs: Mapping[int, Runs]) -> Plot:
-    widths = np.concatenate([np.full(len(each.final("chi_pos")), width) for width, each in runs.items()])
-    values = np.concatenate([each.final("chi_pos") for each in runs.values()])
-    positive = bool((values > 0).all())
-    centres = summarise(widths, values, statistic="log-mean" if positive else "mean")
+def position_plot(x_label: str, lines: Mapping[str, Mapping[float, Floats]]) -> Plot:
+    """Each line's trials of the final χ_pos, by size."""
+    positive = all((each > 0).all() for line in lines.values() for each in line.values())
+    drawn = []
+    for label, line in lines.items():
+        sizes = np.concatenate([np.full(len(each), size) for size, each in line.items()])
+        values = np.concatenate(list(line.values()))
+        centres = summarise(sizes, values, statistic="log-mean" if positive else "mean")
+        drawn.append(measured_series(label, centres, style="joined"))
     return Plot(
         caption="χ_pos at the end of training, with 99% error bars.",
-        x_label="width",
+        x_label=x_label,
         y_label="final χ_pos",
         y_scale="log" if positive else "linear",
-        series=(measured_series("over the seeds", centres, style="joined"), series("one run", widths * 1.06, values)),
+        series=tuple(drawn),
     )

@@ -20,8 +20,10 @@ from slopecheck.verify import (
     check_slope,
     measured_series,
     summarise,
+    withhold,
 )
-from slopecheck.verify.builtin.spectral.curves import by_width, condition
+from slopecheck.verify.builtin.spectral.contrasts import condition, extended
+from slopecheck.verify.builtin.spectral.curves import by_width
 from slopecheck.verify.builtin.spectral.protocol import FAMILIES, Protocol, Record, for_each_family
 from slopecheck.verify.builtin.spectral.reach_grows import judge_reach
 from slopecheck.verify.builtin.spectral.setup import PAPER
@@ -46,7 +48,9 @@ def _flatness(trials: Trials, layer: str) -> Verdict:
 def judge_coordinates(mup: Trials, standard: Trials) -> tuple[list[Link], RivalResult]:
     """Each layer's change must not depend on width under muP, and the same check must fail without it."""
     verdicts = {layer: _flatness(mup, layer) for layer in mup.outputs}
-    links = [condition(f"coordinate check, {layer}", each, each.reason) for layer, each in verdicts.items()]
+    links = [
+        condition(f"coordinate check, {layer}", v.status == "supported", v.reason) for layer, v in verdicts.items()
+    ]
     control = _flatness(standard, "logits")
     name = "the standard parametrisation passes the coordinate check too"
     return links, as_rival(name, control)
@@ -72,19 +76,13 @@ def mup_study(protocol: Protocol, settings: Settings) -> Study:
 
     def decide(data: Data, predicted: Mapping[str, float]) -> Finding:
         mup, standard = (data[check.name] for check in checks)
-        scaled, base = (by_width(data[sweep.name], protocol.recipe) for sweep in sweeps)
+        scaled, base = (by_width(data, sweep) for sweep in sweeps)
         found = judge_reach(dict(sorted((scaled | base).items())), protocol)
         links, control = judge_coordinates(mup, standard)
-        update = {
-            "links": (*found.links, *links),
-            "rivals": (*found.rivals, control),
-            "plots": (found.plots[0], _coordinate_plot(mup, standard)),
-        }
-        if found.status == "refuted" and any(link.status != "holds" for link in links):
-            return found.model_copy(
-                update={**update, "status": "inconclusive", "reason": "The coordinate check fails."}
-            )
-        return found.model_copy(update=update)
+        found = extended(found, links=links, rivals=[control], plots=[_coordinate_plot(mup, standard)])
+        if all(link.status == "holds" for link in links):
+            return found
+        return withhold(found, "The coordinate check does not hold.", "More trials may settle that check.")
 
     return Study([*sweeps, *checks], decide)
 
@@ -93,8 +91,8 @@ def mup(tasks: Sequence[Task] = ()) -> Claim:
     return Claim(
         "spectral.mup",
         for_each_family(mup_study, tasks),
-        "Under maximal-update parametrisation (muP) too, a wider transformer ends at a lower χ_pos. This is tested on "
-        "small models and short runs, so the verdict is about that scale alone.",
+        "Under maximal-update parametrisation (muP) too, wider transformers tend to end at a lower χ_pos. This is "
+        "tested on small models and short runs, so the verdict is about that scale alone.",
         PAPER,
         expected="supported" if tasks else ON_RECORD,
     )

@@ -7,17 +7,19 @@ from pathlib import Path
 
 from slopecheck.numerics.spectral.data.examples import Family
 from slopecheck.numerics.spectral.tasks import Task, find_task, load
-from slopecheck.numerics.spectral.training import Backbone, Recipe, training_run
-from slopecheck.verify import AllOf, Profile, Settings, Status, Study, Sweep
+from slopecheck.numerics.spectral.training import LATE_PIECES, Backbone, Recipe, training_run
+from slopecheck.verify import AllOf, Data, Finding, Profile, Settings, Status, Study, Sweep
 
 Record = Mapping[Profile, Status]  # the verdicts that came on the default data
 
 LEARNING_RATE = 5e-3  # one at which the loss falls with width in every family
-WIDTHS = {"quick": (8, 24, 72), "full": (4, 16, 64)}  # at width 8 the ViT is still learning after 8,000 steps
-# One late measurement scatters by about its own size, and the next is nearly independent of it, so many are averaged.
-RECIPES = {"quick": Recipe(300, LEARNING_RATE, late=3), "full": Recipe(3000, LEARNING_RATE, late=30, early_pieces=16)}
-FULL_SEEDS = 10
+WIDTHS = (8, 24, 72)
+# One late measurement scatters by about its own size, and the next is nearly independent, so several are averaged.
+RECIPES = {"quick": Recipe(300, LEARNING_RATE, late=3), "full": Recipe(800, LEARNING_RATE, late=6)}
+QUICK_SEEDS, FULL_SEEDS = 3, 6
+HARDER_DATA = "The full profile has longer runs and more seeds. If those do not help, use other data."
 FAMILIES: dict[Family, str] = {"text": "Llama on text", "pixels": "Llama on pixels", "classes": "ViT"}
+VERDICTS = {"holds": "supported", "fails": "refuted", "undecided": "inconclusive"}
 DEFAULT_DATA = {
     "text": "the source of Python's standard library",
     "pixels": "scikit-learn's digits on its photographs",
@@ -41,6 +43,8 @@ class Protocol:
 
     def sweep(self, widths: Sequence[int], *, mup: bool = False, backbone: Backbone = "trained") -> Sweep:
         recipe = replace(self.recipe, base_width=self.base_width if mup else None, backbone=backbone)
+        if backbone != "trained":  # a probe's gradient is small long before its last stretch
+            recipe = replace(recipe, early_pieces=LATE_PIECES)
         name = f"{FAMILIES[self.task.family]}, {backbone} backbone" + (", muP" if mup else "")
         return Sweep(training_run, widths, self.seeds, {"task": self.task, "recipe": recipe}, name)
 
@@ -61,18 +65,35 @@ def default_task(family: Family) -> Task:
     return task
 
 
+def protocol_for(task: Task, settings: Settings, quick_seeds: int = QUICK_SEEDS) -> Protocol:
+    return Protocol(task, RECIPES[settings.profile], settings.by_profile(quick=quick_seeds, full=FULL_SEEDS), WIDTHS)
+
+
+class EachFamily(AllOf):
+    """No one family's number can stand beside the verdict on them all, so the headline is the verdict on each."""
+
+    def judge(self, data: Data, settings: Settings) -> Finding:
+        finding = super().judge(data, settings)
+        if len(self.parts) == 1:
+            return finding
+        links = [link for link in finding.links if link.name in self.parts]
+        verdicts = "; ".join(f"{link.name}: {VERDICTS[link.status]}" for link in links)
+        doubts = [f"{link.name}: {link.detail}" for link in links if link.status != "holds"]
+        headline = {"quantity": verdicts, "reason": " ".join([f"{verdicts}.", *doubts]), "advice": ""}
+        return finding.model_copy(update=headline | dict.fromkeys(("predicted", "estimate", "interval", "tolerance")))
+
+
 def for_each_family(
     study: Callable[[Protocol, Settings], Study],
     tasks: Sequence[Task],
     quick_families: Sequence[Family] = ("text",),
-    quick_seeds: int = 3,
-) -> Callable[[Settings], AllOf]:
+    quick_seeds: int = QUICK_SEEDS,
+) -> Callable[[Settings], EachFamily]:
     """A claim's check on these tasks or, with none, on the default data."""
 
-    def check(settings: Settings) -> AllOf:
-        families, seeds = settings.by_profile(quick=(quick_families, quick_seeds), full=(list(FAMILIES), FULL_SEEDS))
-        recipe, widths = RECIPES[settings.profile], WIDTHS[settings.profile]
-        protocols = [Protocol(task, recipe, seeds, widths) for task in tasks or map(default_task, families)]
-        return AllOf({FAMILIES[each.task.family]: study(each, settings) for each in protocols})
+    def check(settings: Settings) -> EachFamily:
+        chosen = tasks or map(default_task, settings.by_profile(quick=quick_families, full=list(FAMILIES)))
+        studies = {FAMILIES[task.family]: study(protocol_for(task, settings, quick_seeds), settings) for task in chosen}
+        return EachFamily(studies)
 
     return check
