@@ -2,6 +2,7 @@
 
     python benchmarks/probe.py [--rounds 21] [--threads 1] [MODEL ...]
     python benchmarks/probe.py --coverage
+    python benchmarks/probe.py --callbacks
 
 Every contender takes a whole AdamW step, and in it gets ‖∇L‖² and χ_net from one vector of random signs. They take
 turns within each round. A cost is the median ratio of its time to that of the same round's plain step: CPU time on one
@@ -11,14 +12,16 @@ thread, and time by the clock on more.
 import argparse
 import copy
 import statistics
+import tempfile
 import time
 import warnings
 from functools import partial
+from itertools import pairwise
 
 import torch
 from torch import nn
 
-from slopecheck.numerics import Tracker, lnp
+from slopecheck.numerics import Tracker, lightning_callback, lnp, trainer_callback
 from slopecheck.numerics.spectral.networks import Llama, ViT, token_loss
 
 TURN_SECONDS = 0.08
@@ -180,14 +183,82 @@ def coverage():
         "mlp": (nn.Sequential(nn.Linear(8, 16), nn.ReLU(), nn.Linear(16, 5)), *vectors),
         "llama-tied": (Llama(16, 8, 1, 2, tied=True), *tokens),
         "batch-norm": (nn.Sequential(nn.Linear(8, 16), nn.BatchNorm1d(16), nn.ReLU(), nn.Linear(16, 5)), *vectors),
+        "batch-norm, 8 outputs": (
+            nn.Sequential(nn.Linear(8, 4), nn.BatchNorm1d(4), nn.ReLU(), nn.Linear(4, 2)),
+            torch.randn(4, 8),
+            torch.randint(2, (4,)),
+        ),
     }
     for name, (model, x, y) in cases.items():
         truth = lnp(model, token_loss, x, y, probes="exact").chi_net
-        for probes in (1, 2, 4) if name != "batch-norm" else (2, 4):
+        for probes in (2, 4) if name.startswith("batch-norm") else (1, 2, 4):
             draws = [lnp(model, token_loss, x, y, probes, seed=seed) for seed in range(COVERAGE_DRAWS)]
             covered = statistics.mean(low <= truth <= high for low, high in (d.chi_net_interval() for d in draws))
             ratio = (sum(d.chi_net_error**2 for d in draws) / sum((d.chi_net - truth) ** 2 for d in draws)) ** 0.5
             print(f"{name}, probes={probes}: covered {covered:.1%}, stated / real error {ratio:.2f}", flush=True)
+
+
+class Turns:
+    """The times of a trainer's steps. A callback with every=2 measures the even ones, and the odd ones are plain."""
+
+    def __init__(self):
+        self.ends = []
+
+    def end(self):
+        self.ends.append(time.process_time())
+
+    def report(self, name):
+        seconds = [later - earlier for earlier, later in pairwise(self.ends[2:])]
+        plain, measured = seconds[0::2], seconds[1::2]
+        ratio = statistics.median(a / b for a, b in zip(measured, plain, strict=False))
+        print(f"{name}: {ratio:.2f} plain steps of {1000 * statistics.median(plain):.0f} ms", flush=True)
+
+
+def under_lightning(steps):
+    import lightning.pytorch as lightning
+
+    (network, x, y), turns = llama(False), Turns()
+
+    class Task(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.network = network
+
+        def training_step(self, batch, index):
+            return token_loss(self.network(x), y)
+
+        def on_train_batch_end(self, *arguments):
+            turns.end()
+
+        def configure_optimizers(self):
+            return torch.optim.AdamW(self.parameters(), lr=1e-5)
+
+    callbacks = [lightning_callback(every=2)]
+    lightning.Trainer(accelerator="cpu", max_epochs=1, callbacks=callbacks, barebones=True).fit(Task(), range(steps))
+    turns.report("Lightning")
+
+
+def under_the_trainer(steps):
+    """The library's own Llama, of the same sizes."""
+    import transformers
+
+    class Clock(transformers.TrainerCallback):
+        def on_step_end(self, *arguments, **named):
+            turns.end()
+
+    sizes = {"hidden_size": 128, "intermediate_size": 344, "num_hidden_layers": 4, "num_attention_heads": 4}
+    model, turns = transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=2048, **sizes)), Turns()
+    data = [{"input_ids": row, "labels": row} for row in torch.randint(2048, (16 * steps, 64))]
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = transformers.TrainingArguments(
+            folder, max_steps=steps, per_device_train_batch_size=16, use_cpu=True, save_strategy="no", disable_tqdm=True
+        )
+        trainer = transformers.Trainer(
+            model, arguments, train_dataset=data, callbacks=[trainer_callback(every=2), Clock]
+        )
+        trainer.remove_callback(transformers.PrinterCallback)
+        trainer.train()
+    turns.report("Hugging Face's Trainer")
 
 
 def main():
@@ -196,6 +267,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=21)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--coverage", action="store_true", help="test the standard errors instead")
+    parser.add_argument("--callbacks", action="store_true", help="time the Llama under the two trainers instead")
     arguments = parser.parse_args()
     if set(arguments.models) - set(MODELS):
         parser.error(f"the models are {', '.join(MODELS)}")
@@ -203,6 +275,10 @@ def main():
     warnings.simplefilter("ignore")  # Opacus warns of its backward hooks, and vmap of attention, on every step
     if arguments.coverage:
         coverage()
+        return
+    if arguments.callbacks:
+        for run in (under_lightning, under_the_trainer):
+            run(2 * arguments.rounds + 3)
         return
     for name in arguments.models or MODELS:
         torch.manual_seed(0)

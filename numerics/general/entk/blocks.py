@@ -10,6 +10,7 @@ from slopecheck.numerics.general.entk.digits import Digits, count, group, packed
 from slopecheck.numerics.general.entk.flow import SPLITS, carried_digits
 from slopecheck.numerics.general.entk.gradients import Gradients, squared_norms
 from slopecheck.numerics.general.entk.graph import RESHAPES, Edge, Graph, Node, kind, shape_of
+from slopecheck.numerics.general.entk.linearisation import Linearisation
 from slopecheck.numerics.general.entk.uses import Use, direct_use, find_use
 
 _TRANSPOSES = frozenset({"T", "Transpose", "Permute"})
@@ -51,9 +52,10 @@ def results_of(blocks: Sequence[Block]) -> list[Edge]:
     return list(dict.fromkeys([use.result for block in blocks for use in block.uses]))
 
 
-def find_blocks(graph: Graph, outputs: Sequence[Edge], parameters: dict[Edge, str]) -> list[Block]:
+def find_blocks(at: Linearisation) -> list[Block]:
+    graph, outputs, parameters = at.graph, at.outputs, at.parameters
     carried = carried_digits(graph, outputs)
-    if any(result.dtype.is_complex for node in graph.nodes for result in node._input_metadata):
+    if any(dtype.is_complex for dtype in at.dtypes):
         return [Block(name, (direct_use(edge),), ((),)) for edge, name in parameters.items()]
     # An output has a reader that the graph does not list, so no chain may be followed through one.
     if not graph.consumers.keys().isdisjoint(outputs):

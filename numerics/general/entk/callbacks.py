@@ -15,7 +15,7 @@ SETTINGS = ("every", "per_decade", "probes", "seed", "normalise", "path", "log")
 
 
 def lightning_callback(model: nn.Module | None = None, **settings: Any) -> "LightningCallback":
-    """A callback with a `Tracker`'s settings. `model` is the network, if not the LightningModule or a child of it."""
+    """A callback with a `Tracker`'s settings. `model` names the network, which is otherwise found by its calls."""
     _require("lightning", settings)
     from slopecheck.numerics.general.entk.for_lightning import LightningCallback
 
@@ -23,7 +23,7 @@ def lightning_callback(model: nn.Module | None = None, **settings: Any) -> "Ligh
 
 
 def trainer_callback(**settings: Any) -> "TrainerCallback":
-    """A callback with a `Tracker`'s settings, for a model that returns its own loss."""
+    """A callback with a `Tracker`'s settings. It measures the loss that the Trainer back-propagates."""
     _require("transformers", settings)
     from slopecheck.numerics.general.entk.for_transformers import TrainerCallback
 

@@ -1,10 +1,12 @@
 """Which digits of the outputs each tensor carries, found from the operations alone.
 
-No value is looked at, so a layer that mixes samples is found even while its weights are zero. An operation that is not
-listed here is taken to mix everything. That costs precision, and never causes bias.
+No weight or activation is looked at, so a layer that mixes samples is found even while its weights are zero. An
+operation that is not listed here is taken to mix everything. That costs precision, and never causes bias.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+
+import torch
 
 from slopecheck.numerics.general.entk.digits import AxisMap, Digits, follow, meet, whole
 from slopecheck.numerics.general.entk.graph import RESHAPES, Edge, Graph, Node, kind, shape_of, signed
@@ -88,12 +90,24 @@ def _roll(node: Node, slot: int, rank: int, operand_rank: int) -> AxisMap:
     return _same(axis for axis in range(rank) if axis not in rolled) if rolled else ()
 
 
+def _index(node: Node, slot: int, rank: int, operand_rank: int) -> AxisMap:
+    """Axes before the first index stay apart. So do the rows in x[arange(rows), last], which pools a sequence."""
+    indices = node._saved_indices
+    used = [axis for axis, index in enumerate(indices) if index is not None]
+    if used != list(range(used[0], used[0] + len(used))):  # then the result's axes are in another order
+        return ()
+    first = indices[used[0]]
+    vectors = all(indices[axis].dim() <= 1 and indices[axis].dtype in (torch.int32, torch.int64) for axis in used)
+    in_order = vectors and torch.equal(first, torch.arange(first.numel()).to(first))
+    return _same(range(used[0] + in_order))
+
+
 _NAMES: dict[Rule, str] = {
     _elementwise: """Add Sub Rsub Mul Div Neg Pow Sqrt Rsqrt Reciprocal Exp Expm1 Log Log1P Abs Sin Cos Erf Tanh Sigmoid
         Relu LeakyRelu Elu Celu Gelu Silu Mish Softplus LogSigmoid Hardtanh Hardswish Hardsigmoid Threshold PreluKernel
         Clamp ClampMin ClampMax Maximum Minimum Where MaskedFill Addcmul Addcdiv Lerp NativeDropout Expand""",
     _along_axes: """Softmax SafeSoftmax LogSoftmax Logsumexp Sum Mean Var Std Amax Amin Max Min LinalgVectorNorm Cumsum
-        Glu Cat Slice Select Split SplitWithSizes UnsafeSplit Unbind""",
+        Glu Gather IndexSelect Cat Slice Select Split SplitWithSizes UnsafeSplit Unbind""",
     _stack: "Stack",
     _permute: "Permute",
     _transpose: "T Transpose",
@@ -107,6 +121,7 @@ _NAMES: dict[Rule, str] = {
         ScaledDotProductEfficientAttention ScaledDotProductCudnnAttention""",
     _pad: "ConstantPadNd ReflectionPad1D ReflectionPad2D ReplicationPad1D ReplicationPad2D",
     _roll: "Roll",
+    _index: "Index",
 }
 RULES = {name: rule for rule, names in _NAMES.items() for name in names.split()}
 SPLITS = frozenset({"Split", "SplitWithSizes", "UnsafeSplit", "Unbind"})

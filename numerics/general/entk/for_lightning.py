@@ -8,6 +8,8 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from slopecheck.numerics.general.entk.isolation import uncompiled
+from slopecheck.numerics.general.entk.network_outputs import NetworkOutputs
 from slopecheck.numerics.general.entk.rows import Row
 from slopecheck.numerics.general.entk.tracker import Tracker
 
@@ -19,7 +21,7 @@ class LightningCallback(Callback):
 
     def __init__(self, model: nn.Module | None, settings: dict[str, Any]) -> None:
         self._model, self._settings = model, settings
-        self._hooks = ExitStack()
+        self._hooks, self._batch = ExitStack(), ExitStack()
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         def log(row: Row) -> None:
@@ -32,10 +34,19 @@ class LightningCallback(Callback):
         settings: dict[str, Any] = self._settings | {"log": log} | ({} if trainer.is_global_zero else {"path": None})
         model = pl_module if self._model is None else self._model
         self.tracker = self._hooks.enter_context(Tracker(model, accumulate=None, start=trainer.global_step, **settings))
-        # A training_step often calls self.net(x), and never the LightningModule itself.
-        for child in pl_module.children() if self._model is None else ():
-            if any(parameter.requires_grad for parameter in child.parameters()):
-                self._hooks.enter_context(child.register_forward_hook(self.tracker.marker))
+        self._hooks.push(self._batch)
+        if self._model is None:
+            self.tracker.marker = NetworkOutputs(pl_module)
+
+    def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int) -> None:
+        self._batch.close()
+        self.tracker.step, marker = trainer.global_step, self.tracker.marker
+        # With manual optimisation, one batch may take several steps.
+        if self.tracker.due or not pl_module.automatic_optimization:
+            self._batch.enter_context(marker.watching() if isinstance(marker, NetworkOutputs) else uncompiled())
+
+    def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *batch: Any, **named: Any) -> None:
+        self._batch.close()
 
     def on_before_backward(self, trainer: Trainer, pl_module: LightningModule, loss: Tensor) -> None:
         self.tracker.step = trainer.global_step

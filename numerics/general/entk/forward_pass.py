@@ -1,13 +1,12 @@
 """Finding the outputs f in the graph of a forward pass, which they cut into the model's part and the loss's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from slopecheck.numerics.general.entk.graph import Edge, Graph, edge_of, kind, walk
+from slopecheck.numerics.general.entk.graph import UNCOMPILED, Edge, Graph, edge_of, kind, shape_of, walk
 from slopecheck.numerics.general.entk.isolation import tensors_in
 from slopecheck.numerics.general.errors import ExperimentError
 
@@ -47,19 +46,22 @@ def read_forward_pass(candidates: Sequence[Edge], loss: Tensor | None) -> Forwar
     outputs = [edge for edge in candidates if edge in loss_graph.consumers]
     if not outputs:
         raise ExperimentError("the loss does not depend on the model's output: compute it from that, with no detach()")
-    return ForwardPass(outputs, walk(outputs), loss_graph)
+    return _forward_pass(outputs, loss_graph)
 
 
-@dataclass(frozen=True)
 class OutputMarker:
     """A forward hook that marks a module's outputs in the graph itself, so that it keeps no graph alive."""
 
-    key: str
+    def __init__(self, key: str) -> None:
+        self.key = key
 
     def __call__(self, module: nn.Module, inputs: Any, output: Any) -> None:
         if torch.is_grad_enabled() and not torch.compiler.is_compiling():
-            for node, index in output_edges(output):
-                node.metadata[self.key, index] = True
+            self.mark(output_edges(output))
+
+    def mark(self, outputs: Sequence[Edge], name: str = "") -> None:
+        for node, index in outputs:
+            node.metadata[self.key, index] = name
 
     def __contains__(self, edge: Any) -> bool:
         return (self.key, edge[1]) in edge[0].metadata
@@ -71,9 +73,19 @@ class OutputMarker:
             raise ExperimentError(ONLY_A_LOSS)
         loss_graph = walk([root], stop=self)
         outputs = [edge for edge in loss_graph.consumers if edge in self]
+        if not outputs and loss_graph.is_compiled:
+            raise ExperimentError(f"torch.compile hides the tracked model's outputs: {UNCOMPILED}")
         if not outputs:
             raise ExperimentError(
-                "the loss comes from no uncompiled call of the tracked model: make the tracker before the forward "
-                "pass and call model(x) rather than model.forward(x), or pass output= to observe"
+                "the loss comes from no call of the tracked model: make the tracker before the forward pass and call "
+                "model(x) rather than model.forward(x), or pass output= to observe"
             )
-        return ForwardPass(outputs, walk(outputs), loss_graph)
+        return _forward_pass(outputs, loss_graph)
+
+
+def _forward_pass(outputs: list[Edge], loss_graph: Graph) -> ForwardPass:
+    """One number that is only ever scaled is a loss, and no prediction."""
+    only_scaled = loss_graph.by_kind.keys() <= {"Mul", "Div", "Mean", "Clone", "ToCopy"}
+    if only_scaled and all(len(readers) == 1 and not shape_of(edge) for edge, readers in loss_graph.consumers.items()):
+        raise ExperimentError(ONLY_A_LOSS)
+    return ForwardPass(outputs, walk(outputs), loss_graph)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import torch
 from torch import Tensor
 
-from slopecheck.numerics.general.entk.graph import SHORT_SUM
+from slopecheck.numerics.general.entk.precision import SHORT_SUM
 
 CHUNK_ELEMENTS = 2**20  # the most that is written out at once, unless a single group needs more
 

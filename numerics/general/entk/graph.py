@@ -16,7 +16,7 @@ Node: TypeAlias = Any  # each operation has a class of its own, made at run time
 Edge: TypeAlias = tuple[Node, int]  # a tensor: the node that made it, and which of that node's results it is
 Shape: TypeAlias = tuple[int, ...]
 
-SHORT_SUM = 2**18  # a BLAS dot product is faster, but beyond this only torch's pairwise sum keeps six digits
+UNCOMPILED = 'on steps that are due, run the model under torch.compiler.set_stance("force_eager")'
 
 # These keep the elements and their row-major order.
 RESHAPES = frozenset({"View", "UnsafeView", "ReshapeAlias", "Squeeze", "Unsqueeze", "Alias", "Clone", "ToCopy"})
@@ -53,23 +53,6 @@ def signed(saved: int) -> int:
     return saved - 2**64 if saved >= 2**63 else saved
 
 
-def widened(tensor: Tensor) -> Tensor:
-    """A dense real tensor of at least single precision, fit to be squared and summed."""
-    if tensor.dtype in (torch.float32, torch.float64) and tensor.layout == torch.strided:
-        return tensor.detach() if tensor.requires_grad else tensor
-    tensor = tensor.detach().to_dense()
-    if tensor.is_complex():
-        tensor = torch.view_as_real(tensor.resolve_conj())
-    return tensor if tensor.dtype == torch.float64 else tensor.float()
-
-
-def dot(first: Tensor, second: Tensor) -> float:
-    if first.numel() <= SHORT_SUM:
-        flat = first.flatten()
-        return torch.dot(flat, flat if second is first else second.flatten()).item()
-    return float((first * second).sum())
-
-
 class Graph(NamedTuple):
     """The nodes behind some tensors, each before the nodes that made its operands."""
 
@@ -80,6 +63,10 @@ class Graph(NamedTuple):
 
     def of_kind(self, *kinds: str) -> list[Node]:
         return [node for name in kinds for node in self.by_kind.get(name, ())]
+
+    @property
+    def is_compiled(self) -> bool:
+        return any(type(node).__name__.startswith("CompiledFunction") for node in self.of_kind("Custom"))
 
     def leading_to(self, targets: set[Node]) -> set[Node]:
         """The nodes that have one of `targets` behind them."""
@@ -159,6 +146,8 @@ def pull_back(
         raise
     except RuntimeError as error:
         cause = str(error).splitlines()[0][:100]
+        if walk(sources).is_compiled:
+            raise ExperimentError(f"torch.compile allows no second backward pass here: {UNCOMPILED}") from error
         raise ExperimentError(
-            f"the model cannot be back-propagated again ({cause}): measure before backward(), on an uncompiled model"
+            f"the model cannot be back-propagated again ({cause}): measure before backward()"
         ) from error

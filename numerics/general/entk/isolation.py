@@ -43,12 +43,17 @@ def isolated(model: nn.Module, *, runs_forward: bool = True) -> Iterator[None]:
         # A cast that autocast cached under no_grad would hide its weight from the graph.
         stack.callback(torch.set_autocast_cache_enabled, torch.is_autocast_cache_enabled())
         torch.set_autocast_cache_enabled(False)
-        if runs_forward and "torch._dynamo" in sys.modules:
-            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        if runs_forward:
+            stack.enter_context(uncompiled())
         _lend_state(modules, stack)
         for weight in weights if runs_forward else ():  # an embedding with max_norm rewrites its own
             stack.callback(_restore_weight, weight, weight.detach().clone())
         yield
+
+
+def uncompiled() -> AbstractContextManager[object]:
+    """A compiled graph is one opaque node, which torch may refuse to pass through twice."""
+    return torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()
 
 
 def _lend_state(modules: list[nn.Module], stack: ExitStack) -> None:
@@ -81,10 +86,6 @@ def _restore_weight(weight: Tensor, saved: Tensor) -> None:
 def _restore(state: dict[str, Any], saved: dict[str, Any]) -> None:
     state.clear()
     state.update(saved)
-
-
-def full_precision(device: torch.device) -> AbstractContextManager[object]:
-    return torch.autocast(device.type, enabled=False) if torch.is_autocast_enabled(device.type) else nullcontext()
 
 
 def copied(batch: Any) -> Any:

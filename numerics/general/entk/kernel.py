@@ -70,7 +70,7 @@ def entk(
 def _matrix(at: Linearisation) -> Tensor:
     what, element = f"the kernel of {at.size:,} outputs", at.residual.element_size()
     require_memory(4.0 * element * at.size**2, what, MATRIX_FREE)
-    blocks = find_blocks(at.graph, at.outputs, at.parameters)
+    blocks = find_blocks(at)
     samples = shared_digits(blocks, at.outputs)
     blocks = [block.coarsened(samples) for block in blocks]
     passes = basis_passes(at, samples, what, MATRIX_FREE)

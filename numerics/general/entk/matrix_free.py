@@ -11,8 +11,8 @@ from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 from torch import Tensor, nn
 
 from slopecheck.numerics.general.entk.checks import generator, require_count
-from slopecheck.numerics.general.entk.graph import dot
 from slopecheck.numerics.general.entk.linearisation import LossFunction
+from slopecheck.numerics.general.entk.precision import dot
 from slopecheck.numerics.general.entk.products import KernelProducts, kernel_products
 from slopecheck.numerics.general.errors import ExperimentError
 from slopecheck.numerics.general.resources import require_memory

@@ -1,7 +1,8 @@
 """One backward pass that gives ‖Jᵀv‖² sample by sample."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import add, mul
 
@@ -11,8 +12,11 @@ from torch import Tensor
 from slopecheck.numerics.general.entk.blocks import Block, results_of
 from slopecheck.numerics.general.entk.digits import Digits, count
 from slopecheck.numerics.general.entk.gradients import lengths
-from slopecheck.numerics.general.entk.graph import Edge, Hooks, widened
+from slopecheck.numerics.general.entk.graph import Edge, Hooks
 from slopecheck.numerics.general.entk.linearisation import Linearisation
+from slopecheck.numerics.general.entk.precision import LARGE, SMALL, stacked, widened, widened_like
+
+FLOAT16_SCALES = (2.0**6, 1.0, 2.0**-6, 2.0**-12)  # the largest that does not overflow underflows least
 
 
 class NormPass:
@@ -44,7 +48,18 @@ class NormPass:
                     (self._passed if edge[0] in on_the_way else self._ends).append(edge)
 
     def squared_norms(self, vector: Tensor) -> list[float]:
-        """For each sample, summed over the blocks."""
+        """For each sample, summed over the blocks. They are NaN if no scale or precision keeps them finite."""
+        if torch.float16 in self._at.dtypes:
+            for scale in FLOAT16_SCALES:
+                if math.isfinite(sum(norms := self._squared_norms(vector * scale, widened))):
+                    return [each / scale**2 for each in norms]
+        elif SMALL < sum(norms := self._squared_norms(vector, widened)) < LARGE:
+            return norms
+        else:
+            norms = self._squared_norms(vector, lambda gradient: widened(gradient).double())
+        return norms if math.isfinite(sum(norms)) else [math.nan] * len(norms)
+
+    def _squared_norms(self, vector: Tensor, widen: Callable[[Tensor], Tensor]) -> list[float]:
         arrived: dict[int, dict[Edge, Tensor]] = defaultdict(dict)
         norms: list[Tensor] = []
 
@@ -59,33 +74,29 @@ class NormPass:
 
         def catch(edge: Edge, sent: Sequence[Tensor | None]) -> None:
             if (gradient := sent[edge[1]]) is not None:
-                arrive(edge, widened(gradient))
+                arrive(edge, widen(gradient))
 
         with Hooks() as hooks:
             for edge in self._passed:
                 hooks.before(edge[0], partial(catch, edge))
-            at_ends = self._at.pull_back(vector, self._ends)
+            at_ends = self._at.pull_back(vector, self._ends, widen)
         for edge, gradient in at_ends.items():
             arrive(edge, gradient)
         for index in list(arrived):
             settle(index)
-        of_rows = self._of_rows(at_ends, vector.device)
+        of_rows = self._of_rows(at_ends)
         if not norms:
             return of_rows
-        of_blocks = _stacked(norms, vector.device).cpu().sum(0, dtype=torch.float64)
+        of_blocks = stacked(norms).cpu().sum(0, dtype=torch.float64)
         return list(map(add, of_blocks.tolist(), of_rows))
 
-    def _of_rows(self, gradients: dict[Edge, Tensor], device: torch.device) -> list[float]:
+    def _of_rows(self, gradients: dict[Edge, Tensor]) -> list[float]:
         norms = []
         for edge, inputs in self._by_rows.items():
             if edge in gradients:
                 own = lengths(gradients[edge])
-                norms += [own if x is None else own * lengths(widened(x)) for x in inputs]
+                norms += [own if x is None else own * lengths(widened_like(x, own)) for x in inputs]
         if not norms:
             return [0.0] * count(self._samples)
-        totals = torch.linalg.vector_norm(_stacked(norms, device), dim=0).tolist()
+        totals = torch.linalg.vector_norm(stacked(norms), dim=0).tolist()
         return list(map(mul, totals, totals))
-
-
-def _stacked(norms: Sequence[Tensor], device: torch.device) -> Tensor:
-    return torch.stack([each if each.device == device else each.to(device) for each in norms])

@@ -13,37 +13,69 @@ from torch import Tensor
 from slopecheck.numerics.general.entk.graph import RESHAPES, Edge, Graph, Hooks, Node, kind, shape_of, signed
 
 _CLASS_LOSSES = frozenset({"NllLoss", "NllLoss2D"})
-_LOSSES = _CLASS_LOSSES | {"MseLoss", "SmoothL1Loss", "HuberLoss", "BinaryCrossEntropy", "BinaryCrossEntropyWithLogits"}
+LOSSES = _CLASS_LOSSES | {"MseLoss", "SmoothL1Loss", "HuberLoss", "BinaryCrossEntropy", "BinaryCrossEntropyWithLogits"}
 
 
 def count_targets(loss_graph: Graph, outputs: int) -> int:
     """The number of class labels that are scored, or of outputs if the loss has no labels."""
     classifiers = loss_graph.of_kind(*_CLASS_LOSSES)
     if not classifiers:
-        return outputs
+        widths = [shape_of((node, 0))[signed(node._saved_dim)] for node in _written_out(loss_graph)]
+        return math.ceil(outputs / min(widths, default=1))
     labels = sum(int(_labelled(node).count_nonzero()) for node in classifiers)
     shapes = [shape_of(node.next_functions[0]) for node in classifiers]
     # A mask leaves fewer positions than there are labels.
     return min(labels, math.ceil(outputs / min(shape[min(1, len(shape) - 1)] for shape in shapes)))
 
 
-def scored_outputs(
-    loss_graph: Graph, residuals: Sequence[Tensor], send_back: Callable[[float], Sequence[Tensor]]
-) -> list[Tensor | None]:
-    """For each output, where it is scored, or None for everywhere. `send_back(c)` gives c·∂L/∂f."""
-    everywhere: list[Tensor | None] = [None] * len(residuals)
+def scored_rows(loss_graph: Graph, outputs: Sequence[Edge]) -> tuple[Tensor | None, bool]:
+    """The rows of logits that have a label, or None for all, and whether that is known without a backward pass.
+
+    It is for a plain cross-entropy, and for a loss with neither labels nor a mask.
+    """
     classifiers = loss_graph.of_kind(*_CLASS_LOSSES)
-    masks = {node: mask for node in loss_graph.of_kind("Mul") if (mask := _mask(node)) is not None}
-    if not (classifiers or masks) or all(residual.count_nonzero().item() == residual.numel() for residual in residuals):
-        return everywhere
+    if not classifiers:
+        return None, not (_masks(loss_graph) or _written_out(loss_graph))
+    node, edge = classifiers[0], classifiers[0].next_functions[0]
+    reduced = len(classifiers) == len(outputs) == 1 and not shape_of((node, 0)) and len(shape_of(edge)) == 2
+    if not (reduced and kind(edge[0]) == "LogSoftmax" and edge[0]._saved_dim % 2):
+        return None, False
+    passable = {"LogSoftmax"}
+    while edge != outputs[0] and len(loss_graph.consumers[edge]) == 1 and kind(edge[0]) in passable:
+        edge, passable = edge[0].next_functions[0], set(RESHAPES)
+    if edge != outputs[0] or len(loss_graph.consumers[edge]) > 1:
+        return None, False
+    labelled = _labelled(node)
+    return None if labelled.all() else labelled, True
+
+
+def scored_outputs(loss_graph: Graph, residual: Tensor, send_back: Callable[[float], Tensor]) -> Tensor | None:
+    """Which outputs are scored, or None for all. `send_back(c)` gives c·∂L/∂f."""
+    if residual.count_nonzero().item() == residual.numel():
+        return None
     with Hooks() as hooks, torch.autograd.set_detect_anomaly(False):
-        for node in classifiers:
+        for node in loss_graph.of_kind(*_CLASS_LOSSES):
             hooks.after(node, _whole_rows)
-        for node, mask in masks.items():
+        for node, mask in _masks(loss_graph).items():
             hooks.before(node, lambda sent, mask=mask: (sent[0].masked_fill(mask == 0, 0),))
-        reached = send_back(math.nan)
-    scored = [marks.isnan() | (residual != 0) for marks, residual in zip(reached, residuals, strict=True)]
-    return [None if where.all() else where for where in scored]
+        scored = send_back(math.nan).isnan() | (residual != 0)
+    return None if scored.all() else scored
+
+
+def _masks(loss_graph: Graph) -> dict[Node, Tensor]:
+    return {node: mask for node in loss_graph.of_kind("Mul") if (mask := _mask(node)) is not None}
+
+
+def _written_out(loss_graph: Graph) -> list[Node]:
+    """The log-softmax of each cross-entropy that picks its labels by `gather`, as the Trainer's label smoother does."""
+    sources = (_source(node.next_functions[0][0]) for node in loss_graph.of_kind("Gather"))
+    return [node for node in sources if kind(node) == "LogSoftmax"]
+
+
+def _source(node: Node) -> Node:
+    while kind(node) in RESHAPES or kind(node) in ("Sum", "Mean", "Neg", "Gather"):
+        node = node.next_functions[0][0]
+    return node
 
 
 def _labelled(node: Node) -> Tensor:
@@ -64,10 +96,9 @@ def _mask(node: Node) -> Tensor | None:
     varying: list[Edge] = [edge for edge in node.next_functions if edge[0] is not None]
     if len(varying) != 1 or not shape_of(varying[0]):
         return None
-    source = varying[0][0]
-    while kind(source) in RESHAPES or kind(source) in ("Sum", "Mean"):
-        source = source.next_functions[0][0]
-    if kind(source) not in _LOSSES:
+    source = _source(varying[0][0])
+    picked = kind(source) == "LogSoftmax" and math.prod(shape_of(varying[0])) < math.prod(shape_of((source, 0)))
+    if not (picked or kind(source) in LOSSES):
         return None
     mask: Tensor = node._saved_self if node.next_functions[0][0] is None else node._saved_other
     return mask if ((mask == 0) | (mask == 1)).all() else None

@@ -7,9 +7,9 @@ from typing import Any
 from torch import Tensor, nn
 
 from slopecheck.numerics.general.entk.checks import Probes, generator, require_probes
-from slopecheck.numerics.general.entk.graph import dot
 from slopecheck.numerics.general.entk.isolation import isolated
-from slopecheck.numerics.general.entk.linearisation import Linearisation, LossFunction, linearised
+from slopecheck.numerics.general.entk.linearisation import LossFunction, linearised
+from slopecheck.numerics.general.entk.precision import dot, summed_dots
 from slopecheck.numerics.general.entk.result import (
     LNP,
     Piece,
@@ -85,7 +85,9 @@ def lnp_accumulated(
             if not isinstance(batch, tuple | list) or len(batch) not in (2, 3):
                 raise ExperimentError("a batch is not a pair: give each one as (inputs, targets)")
             with linearised(model, loss_fn, *batch) as at:
-                pieces.append(measure_piece(at, probes, signs, at.targets))
+                pieces.append(
+                    Piece(dot(at.residual, at.residual), measure_trace(at, probes, signs), at.loss, at.size, at.targets)
+                )
                 gradient = at.gradient()
             del at
             accumulate(total, gradient)
@@ -104,18 +106,14 @@ def lnp_accumulated(
     return normalised(result, typical_targets(pieces) if cross else result.targets) if normalise else result
 
 
-def measure_piece(at: Linearisation, probes: Probes, signs: Signs, targets: int) -> Piece:
-    return Piece(dot(at.residual, at.residual), measure_trace(at, probes, signs), at.loss, at.size, targets)
-
-
 def accumulate(total: Gradient, gradient: Gradient) -> None:
     for name, part in gradient.items():
         total[name] = total[name] + part if name in total else part
 
 
 def squared_norm(gradient: Gradient) -> float:
-    return sum(dot(part, part) for part in gradient.values())
+    return summed_dots(lambda: ((part, part) for part in gradient.values()))
 
 
 def _product_with_others(gradient: Gradient, total: Gradient) -> float:
-    return sum(dot(part, total[name] - part) for name, part in gradient.items())
+    return summed_dots(lambda: ((part, total[name] - part) for name, part in gradient.items()))

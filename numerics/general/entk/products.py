@@ -12,9 +12,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._pytree import tree_map_only
 
 from slopecheck.numerics.general.entk.checks import require_count, require_finite
-from slopecheck.numerics.general.entk.graph import dot, dtype_of, pull_back, widened
+from slopecheck.numerics.general.entk.graph import pull_back
 from slopecheck.numerics.general.entk.isolation import isolated, tensors_in
 from slopecheck.numerics.general.entk.linearisation import Linearisation, LossFunction, linearised
+from slopecheck.numerics.general.entk.precision import HALVES, dot, widened
 from slopecheck.numerics.general.entk.probe import Gradient, accumulate, squared_norm
 from slopecheck.numerics.general.errors import ExperimentError
 
@@ -94,7 +95,7 @@ def _products(for_each_piece: Callable[[_Visit], None]) -> KernelProducts:
     def note(index: int, piece: _Jacobian) -> None:
         at = piece.at
         first.append((at.without_padding(at.residual), at.targets))
-        rough.append(any(dtype_of(edge).itemsize < 4 for edge in at.graph.consumers))
+        rough.append(not at.dtypes.isdisjoint(HALVES))
 
     for_each_piece(note)
     targets = sum(count for _, count in first) or 1

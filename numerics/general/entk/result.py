@@ -1,6 +1,7 @@
 """The LNP decomposition of a batch, put together from its pieces."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -34,7 +35,7 @@ class LNP:
 
     @property
     def chi_pos(self) -> float:
-        """NaN where it is undefined: the residual or the kernel is zero."""
+        """NaN where it is undefined: the residual or the kernel is zero, or not finite."""
         return self._relative(self.delta_loss)
 
     @property
@@ -43,7 +44,8 @@ class LNP:
         return self._relative(math.hypot(from_probes, self.delta_loss_error))
 
     def _relative(self, value: float) -> float:
-        return value / self.chi_loss / self.chi_net if self.chi_loss and self.chi_net else math.nan
+        defined = 0 < self.chi_loss < math.inf and 0 < self.chi_net < math.inf
+        return value / self.chi_loss / self.chi_net if defined else math.nan
 
     def chi_net_interval(self, level: float = 0.95) -> tuple[float, float]:
         """Student's interval, taken for log χ_net since the estimate is skewed to the right."""
@@ -67,6 +69,10 @@ class Piece:
     loss: float
     outputs: int
     targets: int
+
+    def __post_init__(self) -> None:
+        if math.isfinite(self.loss) and not math.isfinite(self.chi_loss * self.trace.value):
+            warnings.warn("χ_pos is NaN, since gradients overflow though the loss does not: use float64", stacklevel=1)
 
 
 def joined(pieces: Sequence[Piece], delta_loss: float, probes: Probes, weight: float = 1.0) -> LNP:

@@ -37,7 +37,7 @@ def _file_errors(path: Path, action: str) -> Iterator[None]:
 
 
 def require_writable(path: str | os.PathLike[str]) -> Path:
-    """Refuse before training starts. Rows are only ever appended, and only to a file of such rows."""
+    """Refuse before training starts. Rows are only ever written to a file of such rows."""
     path = Path(path).absolute()
     if path.suffix not in (".csv", ".jsonl"):
         raise ExperimentError(f"{path.name!r} has an unknown format: end its name in .csv or .jsonl")
@@ -61,6 +61,21 @@ def append_row(path: Path, row: Row) -> None:
             if not file.tell():
                 writer.writeheader()
             writer.writerow(row)
+
+
+def supersede(path: Path, step: int) -> Path | None:
+    """Move the rows from this step on, which a run is about to repeat, to a file beside it. Returns that file."""
+    rows = [row | {"step": int(row["step"])} for row in read_rows(path)]
+    if all(row["step"] < step for row in rows):
+        return None
+    aside = require_writable(path.with_suffix(f".superseded{path.suffix}"))
+    draft = path.with_suffix(f".draft{path.suffix}")
+    with _file_errors(path, "written"):
+        draft.write_bytes(b"")
+        for row in rows:
+            append_row(draft if row["step"] < step else aside, row)
+        draft.replace(path)
+    return aside
 
 
 def read_rows(path: Path) -> list[Row]:

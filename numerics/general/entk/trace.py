@@ -30,12 +30,12 @@ class Trace:
 
 
 def measure_trace(at: Linearisation, probes: Probes, signs: Signs) -> Trace:
-    blocks = find_blocks(at.graph, at.outputs, at.parameters)
+    blocks = find_blocks(at)
     samples = shared_digits(blocks, at.outputs)
     general = tuple(dict.fromkeys(block.name for block in blocks if not block.digits))
     squared_norms = NormPass(at, blocks, samples).squared_norms
-    # With one output a sample, the exact value takes a single pass.
-    if probes == "exact" or at.residual.numel() == count(samples):
+    # The exact value takes a pass for each output of a sample, which may be no more than the probes would.
+    if probes == "exact" or len(at.blank) <= probes * count(samples):
         passes = basis_passes(at, samples, "an exact χ_net", "estimate it with probes=4")
         return Trace(sum(sum(squared_norms(v)) for v in basis_vectors(at, passes)), 0.0, math.inf, general)
     draws = [squared_norms(_signs(at, signs)) for _ in range(probes)]
@@ -54,7 +54,9 @@ def _variance(draws: list[list[float]]) -> tuple[float, float]:
     """The variance of the estimate and its degrees of freedom, from each probe's independent term for each sample."""
     if len(draws) > 1:
         variances = (torch.tensor(draws, dtype=torch.float64).var(0) / len(draws)).tolist()
-        return sum(variances), pooled_degrees_of_freedom(variances, [len(draws) - 1] * len(variances))
+        # Draws are as skewed as χ² with one degree of freedom where one eigenvalue dominates. Then a few small ones
+        # look precise, and Student's interval needs about the root of their count to keep its level.
+        return sum(variances), pooled_degrees_of_freedom(variances, [math.sqrt(len(draws) - 1)] * len(variances))
     # One probe cannot tell its noise from real differences between samples, so this errs on the high side.
     terms = list(filter(None, draws[0]))
     if len(terms) < 2:
@@ -64,13 +66,12 @@ def _variance(draws: list[list[float]]) -> tuple[float, float]:
 
 
 def _signs(at: Linearisation, signs: Signs) -> Tensor:
-    vector = signs.like(at.residual)
-    return vector if at.counted is None else vector.mul_(at.counted)
+    return at.clear_padding(signs.like(at.blank))
 
 
 def basis_passes(at: Linearisation, samples: Digits, what: str, fix: str) -> Tensor:
     """The outputs to visit, as (passes, samples): one pass serves one output of every sample."""
-    positions = torch.arange(len(at.residual), device=at.residual.device)
+    positions = torch.arange(len(at.blank), device=at.blank.device)
     parts = positions.split([math.prod(shape_of(edge)) for edge in at.outputs])
     passes = torch.cat([group(part, samples) for part in parts], 1).T
     if at.counted is not None:
@@ -82,5 +83,4 @@ def basis_passes(at: Linearisation, samples: Digits, what: str, fix: str) -> Ten
 
 def basis_vectors(at: Linearisation, passes: Tensor) -> Iterator[Tensor]:
     for positions in passes:
-        vector = torch.zeros_like(at.residual).index_fill_(0, positions, 1)
-        yield vector if at.counted is None else vector.mul_(at.counted)
+        yield at.clear_padding(at.blank.index_fill(0, positions, 1))

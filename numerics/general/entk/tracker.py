@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import torch
@@ -13,18 +14,22 @@ from torch import Tensor, nn
 
 from slopecheck.numerics.general.entk.checks import Probes, generator, require_count, require_probes
 from slopecheck.numerics.general.entk.forward_pass import OutputMarker, output_edges, read_forward_pass
-from slopecheck.numerics.general.entk.graph import Node, dot
-from slopecheck.numerics.general.entk.isolation import full_precision, isolated, require_module
+from slopecheck.numerics.general.entk.graph import Node
+from slopecheck.numerics.general.entk.isolation import isolated, require_module
 from slopecheck.numerics.general.entk.linearisation import linearise, require_loss
-from slopecheck.numerics.general.entk.probe import Gradient, measure_piece, squared_norm
+from slopecheck.numerics.general.entk.precision import without_autocast
+from slopecheck.numerics.general.entk.probe import Gradient, squared_norm
 from slopecheck.numerics.general.entk.result import Piece, crossed, joined, normalised
-from slopecheck.numerics.general.entk.rows import MEASURED, Row, append_row, plot_rows, require_writable
+from slopecheck.numerics.general.entk.rows import MEASURED, Row, append_row, plot_rows, require_writable, supersede
 from slopecheck.numerics.general.entk.signs import Signs
 from slopecheck.numerics.general.entk.step_gradient import StepGradient
+from slopecheck.numerics.general.entk.trace import measure_trace
 from slopecheck.numerics.general.errors import ExperimentError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+LEAST_LOSS_SCALE = 128  # with no scaler given, a factor this large is taken for one's
 
 
 @dataclass
@@ -33,6 +38,7 @@ class _MicroBatches:
 
     number: int
     pieces: list[Piece] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
     total: Gradient = field(default_factory=dict)
     own_products: float = 0.0  # Σ ‖∇L_a‖² over the micro-batches
 
@@ -42,7 +48,8 @@ class Tracker:
 
     Steps count from `start`. It measures every `every` steps, or about `per_decade` times for each factor of ten in the
     step. Rows go to `rows`, to the .csv or .jsonl file `path`, and to the function `log`. A step is `accumulate` calls
-    of `observe`, and its loss is their sum; with None, `end_step` ends it.
+    of `observe`; with None, `end_step` ends it. Its loss is the sum of theirs, each with the factor that the backward
+    pass gives it, less the scale of the GradScaler `scaler`.
 
     >>> model = nn.Linear(3, 1)
     >>> tracker = Tracker(model, every=2)
@@ -66,6 +73,7 @@ class Tracker:
         path: str | os.PathLike[str] | None = None,
         log: Callable[[Row], object] | None = None,
         start: int = 0,
+        scaler: torch.amp.GradScaler | None = None,
     ) -> None:
         require_module(model)
         require_probes(probes)
@@ -83,7 +91,10 @@ class Tracker:
         self._probes, self._normalise, self._log = probes, normalise, log
         self.step = start
         self.rows: list[Row] = []
-        self._observed, self._weight, self._skipped = 0, 1.0, False
+        self.only_scaled = False  # a promise that each backward pass is of a multiple of the observed loss
+        self._scaler, self._start = scaler, start
+        self._observed, self._skipped = 0, False
+        self._weight: float | None = None
         self._open: _MicroBatches | None = None
         self._waiting: list[StepGradient] = []
         self.marker = OutputMarker(f"slopecheck output of {id(model)}")
@@ -116,8 +127,8 @@ class Tracker:
             self.end_step()
         return loss
 
-    def end_step(self, loss_weight: float = 1.0) -> None:
-        """End the step now. Its loss is `loss_weight` times the sum of the losses observed."""
+    def end_step(self, loss_weight: float | None = None) -> None:
+        """End the step now. With `loss_weight`, its loss is that times the sum of the losses observed."""
         if self._observed:
             self.step, self._observed, self._weight = self.step + 1, 0, loss_weight
             self._finish()
@@ -147,22 +158,45 @@ class Tracker:
             return
         # A backward pass changes state only through checkpointed layers, which run again, or a custom Function.
         stateful = custom or any(module._buffers for module in self._model.modules())
-        with isolated(self._model, runs_forward=False) if stateful else nullcontext(), full_precision(loss.device):
+        with isolated(self._model, runs_forward=False) if stateful else nullcontext(), without_autocast(loss.device):
             at = linearise(self._model, forward, loss, mask)
-            targets = at.targets if self._normalise else 0  # no row shows them otherwise, and counting takes time
-            piece = measure_piece(at, self._probes, self._signs, targets)
+            trace = measure_trace(at, self._probes, self._signs)
         step = self._open = self._open or _MicroBatches(self.step)
-        step.pieces.append(piece)
+        total = None if self._accumulate == 1 else step.total
+        self._waiting.append(
+            StepGradient(
+                self._model,
+                at,
+                loss,
+                trace,
+                at.targets if self._normalise else 0,  # no row shows them otherwise, and counting takes time
+                total=total,
+                only_scaled=self.only_scaled,
+                weigh=self._weigh,
+                done=self._arrived,
+            )
+        )
 
-        def receive(name: str, gradient: Tensor) -> None:
-            step.own_products += dot(gradient, gradient)
-            if self._accumulate != 1:
-                step.total[name] = step.total[name].add_(gradient) if name in step.total else gradient.clone()
-
-        self._waiting.append(StepGradient(self._model, at, loss, receive, self._arrived))
+    def _weigh(self, factor: float) -> float:
+        """A loss's weight in its step, from the factor that the backward pass brings to it."""
+        if self._scaler is not None:
+            return factor / self._scaler.get_scale()
+        if factor < LEAST_LOSS_SCALE:
+            return factor
+        if self._accumulate != 1 or math.frexp(factor)[0] != 0.5:
+            warnings.warn(
+                "the loss is scaled up after observe, and all of that factor is taken for a GradScaler's and left out: "
+                "pass scaler= to the Tracker, or observe the loss after weighting it",
+                stacklevel=1,
+            )
+        return 1.0
 
     def _arrived(self, gradient: StepGradient) -> None:
         self._waiting.remove(gradient)
+        if step := self._open:
+            step.pieces.append(gradient.piece)
+            step.weights.append(gradient.weight)
+            step.own_products += gradient.squared_norm
         self._finish()
 
     def _finish(self) -> None:
@@ -173,14 +207,23 @@ class Tracker:
         row = self._row(step)
         self.rows.append(row)
         if self._path:
+            if len(self.rows) == 1:
+                self._make_way(self._path, self._start or step.number)
             append_row(self._path, row)
         if self._log:
             self._log(dict(row))
 
+    @staticmethod
+    def _make_way(path: Path, step: int) -> None:
+        """A resumed run repeats the steps since its checkpoint."""
+        if (aside := supersede(path, step)) and not step:
+            warnings.warn(f"{path.name} held an earlier run, whose rows are now in {aside.name}", stacklevel=1)
+
     def _row(self, step: _MicroBatches) -> Row:
         pieces = step.pieces
         delta_loss = squared_norm(step.total) if len(pieces) > 1 else step.own_products
-        result = joined(pieces, delta_loss, self._probes, self._weight)
+        weight = 1.0 if self._weight is None else self._weight / (sum(step.weights) / len(pieces) or 1.0)
+        result = joined(pieces, delta_loss, self._probes, weight)
         result = normalised(result, result.targets) if self._normalise else result
         between = [(delta_loss - step.own_products) / len(pieces)] * len(pieces)
         cross = crossed(pieces, between, self._probes).chi_pos if len(pieces) > 1 else math.nan

@@ -15,7 +15,8 @@ from torch.nn import functional
 
 from slopecheck.numerics.general.entk.digits import Digits, along, group
 from slopecheck.numerics.general.entk.gradients import Convolved, Dense, Gradients, OneHot, Outer
-from slopecheck.numerics.general.entk.graph import Edge, Graph, Node, Shape, kind, shape_of, signed, widened
+from slopecheck.numerics.general.entk.graph import Edge, Graph, Node, Shape, kind, shape_of, signed
+from slopecheck.numerics.general.entk.precision import widened, widened_like
 
 
 class Use(NamedTuple):
@@ -121,8 +122,8 @@ def _matrix_use(node: Node, on_right: bool, transposed: bool) -> Use:
     grouped: dict[Digits, Tensor] = {}
 
     def gradients(gradient: Tensor, digits: Digits) -> Gradients:
-        if digits not in grouped:
-            grouped[digits] = group(widened(x), digits)
+        if digits not in grouped or grouped[digits].dtype != gradient.dtype:
+            grouped[digits] = group(widened_like(x, gradient), digits)
         inputs, at_result = grouped[digits], group(gradient if on_right else gradient.T, digits)
         return Outer(inputs, at_result) if on_right != transposed else Outer(at_result, inputs)
 
@@ -165,6 +166,7 @@ def _convolution_use(node: Node) -> Use:
         return result.reshape(len(x), -1)
 
     def gradients(gradient: Tensor, digits: Digits) -> Gradients:
-        return Convolved(group(widened(inputs), digits), group(gradient, digits), weight_gradients, math.prod(shape))
+        x = group(widened_like(inputs, gradient), digits)
+        return Convolved(x, group(gradient, digits), weight_gradients, math.prod(shape))
 
     return Use((node, 0), shape_of((node, 0)), (0,), gradients)

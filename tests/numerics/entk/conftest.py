@@ -179,6 +179,14 @@ ZOO = {
     "minus the batch mean": lambda: around(lambda m, h: h - h.mean(0), general=True),
     "rolled": lambda: around(lambda m, h: h + h.roll(1, 0), general=True),
     "shuffled": lambda: around(lambda m, h: h + h[torch.tensor([1, 1, 0, 2])], general=True),
+    "last token": lambda: around(lambda m, h: (h[:, None] + h[..., None])[torch.arange(4), torch.tensor([1, 0, 0, 3])]),
+    "another's token": lambda: around(
+        lambda m, h: (h[:, None] + h[..., None])[torch.tensor([1, 0, 0, 3]), torch.arange(4)], general=True
+    ),
+    "indexed features": lambda: around(lambda m, h: h[:, torch.tensor([1, 1, 0, 2])]),
+    "gathered features": lambda: around(lambda m, h: h.gather(1, torch.arange(16).view(4, 4) % 3)),
+    "gathered samples": lambda: around(lambda m, h: h.gather(0, torch.arange(16).view(4, 4) % 3), general=True),
+    "selected samples": lambda: around(lambda m, h: h.index_select(0, torch.tensor([1, 1, 0, 2])), general=True),
     "attends across samples": lambda: around(lambda m, h: (h @ h.T).softmax(1) @ h, general=True),
     "square transpose": lambda: around(lambda m, h: h + h.T, general=True),
     "custom function": lambda: around(lambda m, h: Reverse.apply(h), general=True),

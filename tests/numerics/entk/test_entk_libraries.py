@@ -1,8 +1,12 @@
 """The callbacks inside the real trainers, and the probe on a pretrained language model."""
 
 import copy
+import json
+import multiprocessing
+import os
 import subprocess
 import sys
+from itertools import product
 
 import pytest
 import torch
@@ -15,6 +19,7 @@ from slopecheck.numerics import (
     lnp,
     trainer_callback,
 )
+from slopecheck.numerics.general.entk.linearisation import Linearisation
 
 FACTORS = ("loss", "chi_loss", "chi_net", "chi_pos")
 
@@ -88,6 +93,72 @@ def test_lightning(tmp_path, scaled):
     assert same_weights(task, fit())
 
 
+class Tempered(nn.Module):
+    def __init__(self, reduction="mean"):
+        super().__init__()
+        self.temperature, self.reduction = nn.Parameter(torch.tensor(1.5)), reduction
+
+    def forward(self, logits, labels):
+        return F.cross_entropy(logits / self.temperature, labels, reduction=self.reduction)
+
+
+class Perceptual(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.features = nn.Linear(4, 6).requires_grad_(False)
+
+    def forward(self, logits, labels):
+        return F.cross_entropy(self.features(logits), labels)
+
+
+class Whole(nn.Module):
+    def __init__(self, body, head):
+        super().__init__()
+        self.body, self.head = body, head
+
+    def forward(self, x, labels):
+        return F.cross_entropy(self.head(self.body(x)), labels)
+
+
+@pytest.mark.filterwarnings("ignore", "error:f is taken")
+@pytest.mark.parametrize(
+    ("layout", "frozen"),
+    [*product(["parameter", "unreduced", "perceptual", "whole", "compiled"], [False, True]), ("functional", False)],
+)
+def test_lightning_takes_the_networks_output_for_f(layout, frozen):
+    lightning = pytest.importorskip("lightning.pytorch")
+    body, head = nn.Sequential(nn.Linear(3, 5), nn.Tanh()), nn.Linear(5, 4).requires_grad_(not frozen)
+    judges = {"parameter": Tempered(), "unreduced": Tempered("none"), "perceptual": Perceptual()}
+    judge, x, y = judges.get(layout, F.cross_entropy), torch.randn(8, 3), torch.randint(4, (8,))
+    expected = lnp(nn.Sequential(body, head), lambda f, y: judge(f, y).mean(), x, y, "exact")
+
+    class Task(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.body, self.judge = torch.compile(body, backend="aot_eager") if layout == "compiled" else body, judge
+            self.parts = nn.ModuleDict({"last": Whole(body, head) if layout == "whole" else head})
+
+        def training_step(self, batch, index):
+            if layout == "whole":
+                return self.parts["last"](x, y)
+            features = self.body(x)
+            logits = F.linear(features, head.weight, head.bias) if layout == "functional" else head(features)
+            return self.judge(logits, y).mean()
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), lr=0.1)
+
+    callback = lightning_callback(probes="exact")
+    trainer = lightning.Trainer(accelerator="cpu", max_steps=1, callbacks=[callback], barebones=True)
+    if layout != "functional":
+        trainer.fit(Task(), [0])
+        assert matches(callback.tracker.rows[0], expected)
+    else:
+        with pytest.raises(UserWarning, match=r"output of body, so the parameter parts\.last\.weight"):
+            trainer.fit(Task(), [0])
+    assert not (head._forward_hooks or head._forward_pre_hooks)
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", ["language", "classifier", "bfloat16"])
 def test_hugging_face_trainer(tmp_path, kind):
@@ -132,9 +203,108 @@ def test_hugging_face_trainer(tmp_path, kind):
     assert matches(callback.tracker.rows[0], expected, 0.05 if kind == "bfloat16" else 1e-4)
     assert not model._forward_hooks
     assert same_weights(model, fit()[0])
-    if kind == "language":
-        with pytest.raises(ExperimentError, match="returned no loss"):
-            fit(trainer_callback(), label_smoothing_factor=0.1)
+
+
+def small_llama(transformers, kind="LlamaForCausalLM"):
+    sizes = {"vocab_size": 5, "hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1}
+    return getattr(transformers, kind)(transformers.LlamaConfig(num_attention_heads=2, pad_token_id=0, **sizes))
+
+
+def padded_tokens():
+    tokens = torch.randint(1, 5, (4, 5))
+    labels = tokens.clone()
+    labels[:2, 2:] = -100
+    return tokens, labels
+
+
+def train_a_step(transformers, model, tokens, labels, kind=None, batch=2, **settings):
+    """The callback's row, and the loss that the Trainer logs."""
+    callback = trainer_callback(probes="exact")
+    arguments = transformers.TrainingArguments(
+        ".",
+        max_steps=1,
+        per_device_train_batch_size=batch,
+        use_cpu=True,
+        report_to="none",
+        save_strategy="no",
+        disable_tqdm=True,
+        logging_steps=1,
+        **{"gradient_accumulation_steps": 2} | settings,
+    )
+    data = [{"input_ids": a, "labels": b} for a, b in zip(tokens, labels, strict=True)]
+    trainer = (kind or transformers.Trainer)(copy.deepcopy(model), arguments, train_dataset=data, callbacks=[callback])
+    trainer.train()
+    assert "training_step" not in vars(trainer)
+    return callback.tracker.rows[0], trainer.state.log_history[0]["loss"]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", ["smoothed", "compiled", "own loss", "own loss, no labels", "inner modules"])
+def test_the_trainers_rows_are_of_the_loss_that_it_trains_on(monkeypatch, kind):
+    transformers = pytest.importorskip("transformers")
+    model, (tokens, labels) = small_llama(transformers), padded_tokens()
+
+    class Own(transformers.Trainer):
+        def compute_loss(self, model, inputs, **options):
+            if kind == "inner modules":
+                return model.lm_head(model.model(inputs["input_ids"]).last_hidden_state).cos().sum()
+            return model(**inputs if kind == "own loss" else {"input_ids": inputs["input_ids"]}).logits.cos().sum()
+
+    def loss_fn(output, _):
+        if kind not in ("smoothed", "compiled"):
+            return output.logits.cos().sum()
+        return F.cross_entropy(output.logits[:, :-1].mT, labels[:, 1:], label_smoothing=0.2 * (kind == "smoothed"))
+
+    settings = {"smoothed": {"label_smoothing_factor": 0.2}, "compiled": {"torch_compile_backend": "aot_eager"}}
+    monkeypatch.setattr(os, "environ", os.environ.copy())  # the Trainer leaves its compiler there
+    with monkeypatch.context() as patch:
+        patch.setattr(Linearisation, "gradient", None)  # which would be a third backward pass
+        size = {"batch": 4, "gradient_accumulation_steps": 1} if kind in settings else {"kind": Own}
+        row, logged = train_a_step(transformers, model, tokens, labels, **size, **settings.get(kind, {}))
+    scale = logged / loss_fn(model(tokens), None).item()
+    assert matches(row, lnp(model, lambda f, y: scale * loss_fn(f, y), tokens, None, "exact"))
+
+
+def _rank(rank, transformers, model, tokens, labels, folder):
+    from accelerate.state import AcceleratorState
+
+    AcceleratorState._reset_state(True)
+    places = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": 2, "MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
+    os.environ.update({name: str(value) for name, value in places.items()})
+    torch.distributed.init_process_group("gloo", f"file://{folder}/rendezvous", rank=rank, world_size=2)
+    found = train_a_step(transformers, model, tokens, labels, batch=1, ddp_backend="gloo")
+    (folder / f"{rank}.json").write_text(json.dumps(found))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks, and names the loopback interface as on Linux")
+@pytest.mark.filterwarnings("ignore")
+def test_the_trainer_in_two_processes(tmp_path):
+    """Every sample is the same, so each process's loss is the whole batch's."""
+    transformers = pytest.importorskip("transformers")
+    model, (tokens, labels) = small_llama(transformers), (each[:1].expand(4, -1) for each in padded_tokens())
+    assert transformers.Trainer  # imported once, before the fork
+    arguments = transformers, model, tokens, labels, tmp_path
+    ranks = [multiprocessing.get_context("fork").Process(target=_rank, args=(rank, *arguments)) for rank in (0, 1)]
+    for process in ranks:
+        process.start()
+    for process in ranks:
+        process.join(120)
+        process.kill()
+    row, logged = json.loads((tmp_path / "0.json").read_text())
+    batch = {"input_ids": tokens[:2], "labels": labels[:2]}
+    scale = logged / model(**batch).loss.item()
+    assert matches(row, lnp(model, lambda output, _: scale * output.loss, batch, probes="exact"))
+
+
+def test_a_llama_classifier_has_a_rule_for_every_parameter():
+    model = small_llama(pytest.importorskip("transformers"), "LlamaForSequenceClassification")
+    tokens = torch.tensor([[1, 2, 3], [4, 1, 0], [2, 0, 0]])
+    found = lnp(model, lambda output, _: output.loss, {"input_ids": tokens, "labels": torch.tensor([0, 1, 1])}, None, 1)
+    assert found.general == ()
+    assert found.chi_net_error > 0
+    rows = (torch.autograd.grad(f, list(model.parameters()), retain_graph=True) for f in model(tokens).logits.flatten())
+    exact = lnp(model, lambda output, _: output.logits.sum(), tokens, probes="exact")
+    assert exact.chi_net == pytest.approx(sum(float(part.square().sum()) for row in rows for part in row), rel=1e-4)
 
 
 def test_distilgpt2():

@@ -35,16 +35,15 @@ def same(found, expected):
     return (found.chi_loss, found.chi_net, found.chi_pos) == factors(expected)
 
 
-@pytest.mark.parametrize("name", ["mlp", "batch norm"])
+@pytest.mark.parametrize("name", ["llama", "batch norm"])
 def test_standard_errors_are_honest(make_case, name):
     case, truth = make_case(name)
     draws = [lnp(*case.arguments, probes=4, seed=seed) for seed in range(200)]
     spread = math.sqrt(statistics.mean((draw.chi_net - truth.chi_net) ** 2 for draw in draws))
     assert math.sqrt(statistics.mean(draw.chi_net_error**2 for draw in draws)) == pytest.approx(spread, rel=0.2)
     assert abs(statistics.mean(draw.chi_net for draw in draws) - truth.chi_net) < 3.5 * spread / math.sqrt(200)
-    # Four draws of a skewed quantity cover less often than the nominal 95%, as docs/probe.md reports.
     intervals = [draw.chi_net_interval() for draw in draws]
-    assert 0.8 < statistics.mean(low <= truth.chi_net <= high for low, high in intervals) < 1
+    assert 0.93 < statistics.mean(low <= truth.chi_net <= high for low, high in intervals) < 1
 
 
 def test_one_probe_errs_on_the_high_side_or_says_nothing():
@@ -62,6 +61,11 @@ def test_one_probes_error_is_the_spread_of_the_samples_terms():
     assert (found.chi_net, found.chi_net_error) == pytest.approx((terms.sum().item(), math.sqrt(7 * terms.var())))
 
 
+def test_as_many_probes_as_a_sample_has_outputs_are_exact():
+    arguments = classifier(), F.cross_entropy, *batch()
+    assert lnp(*arguments, 4).chi_net == lnp(*arguments, "exact").chi_net != lnp(*arguments, 3).chi_net
+
+
 def test_one_output_a_sample_needs_no_estimate():
     x = torch.randn(5, 3)
     found = lnp(nn.Linear(3, 1, bias=False), lambda f, _: f.sum(), x, probes=1)
@@ -69,7 +73,7 @@ def test_one_output_a_sample_needs_no_estimate():
 
 
 def test_a_seed_fixes_the_probes_and_no_seed_draws_fresh_ones():
-    arguments = classifier(), F.cross_entropy, *batch(32)
+    arguments = classifier(), F.cross_entropy, *batch(32), 2
     assert lnp(*arguments, seed=3) == lnp(*arguments, seed=3)
     assert len({lnp(*arguments, seed=seed).chi_net for seed in (3, 4, None, None)}) == 4
 
@@ -164,6 +168,8 @@ class TestPadding:
                 F.binary_cross_entropy_with_logits(f, 0 * f.detach(), reduction="none").sum(2) * (y > 0)
             ).sum(),
             lambda f, y: F.cross_entropy(f[y >= 0], y[y >= 0]),
+            lambda f, y: -f.log_softmax(2).gather(2, y.clamp(min=0)[..., None])[..., 0].masked_fill(y < 0, 0).sum(),
+            lambda f, y: (-f.log_softmax(2).gather(2, y.clamp(min=0)[..., None]).squeeze(2) * (y >= 0)).sum(),
         ],
     )
     def test_padded_equals_unpadded(self, loss_fn):
@@ -303,9 +309,7 @@ class TestIsolation:
         with torch.autocast("cpu", dtype), torch.no_grad():
             model(x)  # fills autocast's cache with casts that have no graph
             found = lnp(model, token_loss, x, y, "exact")
-        assert found.general == ()
-        assert (found.chi_net, found.chi_pos) == pytest.approx((expected.chi_net, expected.chi_pos), rel=0.05)
-        assert found.chi_net != expected.chi_net
+        assert found == expected
 
 
 @pytest.mark.parametrize(

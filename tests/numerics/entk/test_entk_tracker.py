@@ -41,6 +41,7 @@ def train(model, tracker, steps):
         tracker.observe(F.cross_entropy(model(x), y)).backward()
 
 
+@pytest.mark.filterwarnings("ignore:the model ran in")
 @pytest.mark.parametrize(("autocast", "checkpointed", "accumulate"), [(0, 0, 1), (1, 0, 2), (0, 1, 2)])
 def test_training_is_bit_identical(net, autocast, checkpointed, accumulate):
     torch.set_default_dtype(torch.float32)
@@ -111,6 +112,55 @@ def test_accumulation_measures_the_whole_batch(model):
     assert tracker.rows[0]["chi_pos_cross"] == pytest.approx(cross.chi_pos)
 
 
+@pytest.mark.parametrize("scaler", [None, torch.amp.GradScaler("cpu", 4), torch.amp.GradScaler("cpu")])
+@pytest.mark.parametrize("weights", [(0.5, 0.5), (0.25, 3)])
+def test_a_factor_applied_after_observe_is_part_of_the_loss(model, weights, scaler):
+    batches = [batch(), batch()]
+    before, after = (Tracker(model, probes="exact", accumulate=2, scaler=own) for own in (None, scaler))
+    for (x, y), weight in zip(batches, weights, strict=True):
+        before.observe(F.cross_entropy(model(x), y) * weight).backward()
+        loss = after.observe(F.cross_entropy(model(x), y)) * weight
+        (scaler.scale(loss) if scaler else loss).backward()
+    assert after.rows[0] == pytest.approx(before.rows[0], rel=1e-6)
+    expected = sum(weight * F.cross_entropy(model(x), y) for (x, y), weight in zip(batches, weights, strict=True))
+    assert after.rows[0]["loss"] == pytest.approx(expected.item())
+
+
+def test_a_weight_given_to_end_step_is_not_applied_twice(model):
+    batches, tracker = [batch(), batch()], Tracker(model, probes="exact", accumulate=None)
+    for x, y in batches:
+        (tracker.observe(F.cross_entropy(model(x), y)) / 2).backward()
+    tracker.end_step(1 / 2)
+    assert matches(tracker.rows[0], lnp_accumulated(model, F.cross_entropy, batches, "exact"))
+
+
+def test_a_scale_that_may_hide_a_weight_is_pointed_out(model):
+    with pytest.warns(UserWarning, match="scaler="):
+        torch.amp.GradScaler("cpu").scale(Tracker(model, accumulate=2).observe(model(batch()[0]).sum()) / 2).backward()
+
+
+def test_a_model_that_returns_its_loss_is_refused_though_that_is_scaled(model, net):
+    whole = net(lambda m, x: m.inner(x).square().mean(), inner=model)
+    with Tracker(whole) as tracker, pytest.raises(ExperimentError, match="nothing but its loss"):
+        tracker.observe(whole(batch()[0]) / 2)
+
+
+def test_the_device_is_not_waited_for_once_a_parameter(monkeypatch):
+    def waits(depth):
+        model, calls = nn.Sequential(*(nn.Linear(3, 3) for _ in range(depth))), []
+        tracker = Tracker(model, accumulate=2)
+        with monkeypatch.context() as patch:
+            for name in ("item", "tolist", "__float__"):
+                own = getattr(torch.Tensor, name)
+                patch.setattr(torch.Tensor, name, lambda tensor, own=own: calls.append(1) or own(tensor))
+            for _ in range(2):
+                tracker.observe(model(batch()[0]).square().mean()).backward()
+        assert tracker.rows
+        return len(calls)
+
+    assert waits(2) == waits(8)
+
+
 def test_two_calls_of_the_model_in_one_loss(model):
     (x, y), tracker = batch(), Tracker(model, probes="exact")
     model(x)  # a call that the loss does not read
@@ -120,8 +170,11 @@ def test_two_calls_of_the_model_in_one_loss(model):
 
 def test_a_compiled_model_is_tracked_from_outside(model):
     (x, y), compiled = batch(), torch.compile(model, backend="aot_eager")
-    with Tracker(model) as inside, pytest.raises(ExperimentError, match="uncompiled"):
+    with Tracker(model) as inside, pytest.raises(ExperimentError, match=r"torch\.compile.*force_eager"):
         inside.observe(F.cross_entropy(compiled(x), y))
+    with Tracker(model, probes="exact") as advised, torch.compiler.set_stance("force_eager"):
+        advised.observe(F.cross_entropy(compiled(x), y)).backward()
+    assert matches(advised.rows[0], lnp(model, F.cross_entropy, x, y, "exact"))
     tracker = Tracker(compiled, probes="exact")
     tracker.observe(F.cross_entropy(compiled(x), y)).backward()
     assert matches(tracker.rows[0], lnp(model, F.cross_entropy, x, y, "exact"))
@@ -196,6 +249,19 @@ def test_rows_are_appended_to_the_file_and_logged(model, tmp_path, name):
     if name.endswith("jsonl"):
         assert json.loads(path.read_text().splitlines()[0])["chi_pos_cross"] is None
     assert plot_rows(path).axes[3].lines[0].get_ydata().tolist() == [row["chi_pos"] for row in logged]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+def test_a_resumed_run_has_each_step_once_and_loses_no_row(model, tmp_path, suffix):
+    path, aside = tmp_path / f"lnp{suffix}", tmp_path / f"lnp.superseded{suffix}"
+    trackers = [Tracker(model, path=path, start=start) for start in (0, 2, 0)]
+    train(model, trackers[0], 4)
+    train(model, trackers[1], 3)
+    assert read_rows(path) == [pytest.approx(row, nan_ok=True) for row in trackers[0].rows[:2] + trackers[1].rows]
+    assert read_rows(aside) == [pytest.approx(row, nan_ok=True) for row in trackers[0].rows[2:]]
+    with pytest.warns(UserWarning, match="earlier run"):
+        train(model, trackers[2], 1)
+    assert (len(read_rows(path)), len(read_rows(aside))) == (1, 7)
 
 
 def test_a_diverged_run_gives_rows_and_no_error(model):
