@@ -1,12 +1,14 @@
 """Running a batch of trials in one process. The same code runs in-process, on local workers and on Dask."""
 
+import faulthandler
 import os
 import pickle
+import platform
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import chdir, contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -17,10 +19,13 @@ from threadpoolctl import ThreadpoolController
 
 from slopecheck.verify.core.errors import BAD_INPUT
 from slopecheck.verify.running.ambient import Ambient
-from slopecheck.verify.running.store import Outputs, Trial
-from slopecheck.verify.running.sweep import Sweep, TrialError
+from slopecheck.verify.running.store import Outputs
+from slopecheck.verify.running.sweep import Sweep, Trial, TrialError
+from slopecheck.verify.running.watch import Watch, show_seconds
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+STANDARD_ERROR = 2
+GRACE_SECONDS = 5.0  # for a worker to report a trial that is past its limit, before it ends itself
 # Experiments often seed a global generator, so a worker with several threads still runs one trial at a time.
 _ONE_AT_A_TIME = threading.RLock()
 
@@ -80,7 +85,8 @@ def _as_outputs(returned: Any) -> Outputs:
 
 def run_trial(sweep: Sweep, size: float, seed: int) -> Outputs:
     try:
-        returned = sweep.experiment(size, seed, **sweep.arguments)
+        with chdir(os.curdir):  # and so back again, wherever the experiment goes
+            returned = sweep.experiment(size, seed, **sweep.arguments)
     except BAD_INPUT:
         raise
     except (Exception, SystemExit) as error:
@@ -91,28 +97,71 @@ def run_trial(sweep: Sweep, size: float, seed: int) -> Outputs:
         raise TrialError(sweep.name, size, seed, str(error)) from None
 
 
-def run_batch(sweep: Sweep, trials: Sequence[Trial]) -> Batch:
-    batch = Batch()
+def _run_into(batch: Batch, sweep: Sweep, trials: Sequence[Trial], begin: Callable[[Trial], None]) -> None:
     with _ONE_AT_A_TIME, one_thread():
         start = time.perf_counter()
         try:
-            for size, seed in trials:
-                batch.finished[size, seed] = run_trial(sweep, size, seed)
+            for trial in trials:
+                begin(trial)
+                batch.finished[trial] = run_trial(sweep, *trial)
         except (TrialError, *BAD_INPUT) as error:
             batch.error = error
         batch.seconds = time.perf_counter() - start
+
+
+def run_batch(sweep: Sweep, trials: Sequence[Trial]) -> Batch:
+    batch, watch = Batch(), Watch(sweep.name)
+    with watch.in_background():
+        _run_into(batch, sweep, trials, watch.begin)
     return batch
 
 
+def _run_limited(sweep: Sweep, trials: Sequence[Trial], limit: float, may_exit: bool) -> Batch:
+    """Only the end of its process stops a trial for sure. faulthandler's timer needs no turn at the interpreter."""
+    batch, watch = Batch(), Watch(sweep.name)
+
+    def begin(trial: Trial) -> None:
+        watch.begin(trial)
+        if may_exit:
+            faulthandler.dump_traceback_later(limit + GRACE_SECONDS, file=STANDARD_ERROR, exit=True)
+
+    def work() -> None:
+        with _ONE_AT_A_TIME, redirect_stdout(sys.stderr):
+            _run_into(batch, sweep, trials, begin)
+            if may_exit:
+                faulthandler.cancel_dump_traceback_later()
+
+    if overran := watch.run_within(limit, work):
+        problem = f"ran past the limit of {show_seconds(limit)} (--trial-limit)"
+        return Batch(dict(batch.finished), TrialError(sweep.name, *overran, problem))
+    return batch
+
+
+def _this_process() -> tuple[str, int]:
+    return platform.node(), os.getpid()
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a worker is sent, beside the trials."""
+
+    sweep: Sweep
+    limit: float | None
+    ambient: Ambient = field(default_factory=Ambient.current)
+    caller: tuple[str, int] = field(default_factory=_this_process)  # a Dask worker may be a thread of it
+
+
 @lru_cache(maxsize=1)
-def _unpack(payload: bytes) -> tuple[Sweep, Ambient]:
-    sweep, ambient = pickle.loads(payload)
-    return sweep, ambient
+def _unpack(payload: bytes) -> Job:
+    job: Job = pickle.loads(payload)
+    return job
 
 
 def run_packed_batch(payload: bytes, trials: Sequence[Trial]) -> Batch:
-    """What a worker is sent. It shares the caller's standard output, which may be carrying JSON."""
+    """A worker shares the caller's standard output, which may be carrying JSON."""
     with _ONE_AT_A_TIME, redirect_stdout(sys.stderr):
-        sweep, ambient = _unpack(payload)
-        ambient.apply()
-        return run_batch(sweep, trials)
+        job = _unpack(payload)
+        job.ambient.apply()
+        if job.limit is None:
+            return run_batch(job.sweep, trials)
+    return _run_limited(job.sweep, trials, job.limit, may_exit=job.caller != _this_process())

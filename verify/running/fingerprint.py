@@ -2,7 +2,7 @@
 
 It follows the function through its constants, defaults, closure and the globals that it reads, into other
 functions, classes and modules of the user's and of slopecheck's. An installed package counts by its version.
-Comments, docstrings and line numbers do not count. Files that the experiment opens are not seen.
+Comments, docstrings and line numbers do not count. Files that the experiment opens are not seen: see `recheck`.
 """
 
 import dis
@@ -130,15 +130,20 @@ class Fingerprint:
                 yield {key: value for key, value in function.__globals__.items() if not key.startswith("__")}
             elif operation == "IMPORT_NAME":
                 levels = [value for kind, value in steps[:position] if kind.startswith("LOAD_") and type(value) is int]
-                yield list(self._imported("." * levels[-1] + name, function.__globals__, attributes))
+                taken = steps[position - 1 - (steps[position - 1][0] == "EXTENDED_ARG")][1]
+                yield list(self._imported("." * levels[-1] + name, function.__globals__, taken, attributes))
 
-    def _imported(self, name: str, scope: Mapping[str, Any], attributes: set[str]) -> Iterator[object]:
+    def _imported(self, name: str, scope: Mapping[str, Any], taken: Any, attributes: set[str]) -> Iterator[object]:
         """An import inside a function. An installed package is left unimported, since it may be optional or slow."""
-        with suppress(ImportError, ValueError):
+        with suppress(Exception):  # the trial will meet the same error, and report it
             name = importlib.util.resolve_name(name, scope.get("__package__"))
             package = importlib.util.find_spec(name.partition(".")[0])
             if package and not _is_installed(package.origin):
-                yield from self._module(importlib.import_module(name), attributes)
+                # As the statement will, import the submodules that it names: until then their package lacks them.
+                bound = importlib.__import__(name, fromlist=taken or ())
+                yield from self._module(sys.modules[name], attributes)
+                if bound is not sys.modules[name]:  # `import a.b` binds a, through which all of it can be reached
+                    yield from self._module(bound, attributes)
 
     def _module(self, module: ModuleType, attributes: set[str] | None) -> Iterator[object]:
         """The module's attributes of these names, or all of them."""

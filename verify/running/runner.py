@@ -1,10 +1,12 @@
 """Running the trials of a sweep that the store lacks, in batches, on whichever workers there are."""
 
 import pickle
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import ExitStack
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -12,14 +14,18 @@ import numpy as np
 
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.running.ambient import Ambient
-from slopecheck.verify.running.batch import Batch, run_batch, run_packed_batch
+from slopecheck.verify.running.batch import Batch, Job, run_batch, run_packed_batch
 from slopecheck.verify.running.fingerprint import Fingerprint
-from slopecheck.verify.running.store import Outputs, Trial, TrialStore
-from slopecheck.verify.running.sweep import Sweep, TrialError, Trials
+from slopecheck.verify.running.recheck import agree, spot_checks
+from slopecheck.verify.running.store import MemoryStore, Outputs, TrialStore, on_a_network
+from slopecheck.verify.running.sweep import Sweep, Trial, TrialError, Trials
+from slopecheck.verify.running.watch import say
 from slopecheck.verify.running.workers import Workers, dask_workers, local_workers, pack, usable_cores
 
 BATCH_SECONDS = 0.1  # long enough to hide the cost of sending and storing, short enough to lose nothing to a kill
 WARM_UP_SECONDS = 1.0  # a run shorter than this is over before workers could start
+LOOK_IN_SECONDS = 2.0
+LONGEST_LIMIT = 366 * 86_400
 MAX_WORKERS = 1024
 
 
@@ -46,27 +52,59 @@ class Runner:
     """Runs sweeps, and gives the same numbers however it runs them. Use it in a `with` block.
 
     `workers` is the number of local processes; None means one a core, started once the work proves long enough.
-    `store` is a SQLite file of finished trials. `scheduler` is the address of a Dask scheduler.
+    `store` is a SQLite file of finished trials, some of which are run again before the rest are trusted, unless
+    `recheck` is off. `scheduler` is the address of a Dask scheduler, and `tls` a PEM file of credentials for it.
+    `trial_limit` is the most seconds that a trial may take.
     """
 
-    def __init__(self, workers: int | None = 1, store: Path | str | None = None, scheduler: str | None = None) -> None:
+    def __init__(
+        self,
+        workers: int | None = 1,
+        store: Path | str | None = None,
+        scheduler: str | None = None,
+        *,
+        tls: Path | str | None = None,
+        trial_limit: float | None = None,
+        recheck: bool = True,
+    ) -> None:
         if workers is not None and not 1 <= workers <= MAX_WORKERS:
             raise InputError(f"workers is {workers}: use from 1 to {MAX_WORKERS}")
+        if trial_limit is not None and not 0 < trial_limit <= LONGEST_LIMIT:
+            raise InputError(f"the limit for a trial is {trial_limit:g} s: give a positive one, of at most a year")
+        if tls and not scheduler:
+            raise InputError("--tls is for a Dask scheduler: give --scheduler too")
         self._count = workers or usable_cores()
-        self._warm_up = WARM_UP_SECONDS if workers is None and scheduler is None else 0.0
-        self._scheduler = scheduler
+        self._needs_workers = bool(scheduler or trial_limit)
+        self._warm_up = WARM_UP_SECONDS if workers is None and not self._needs_workers else 0.0
+        self._scheduler, self._tls = scheduler, None if tls is None else Path(tls).absolute()
+        self._limit, self._recheck = trial_limit, recheck
         self._workers: Workers | None = None
         self._worker_scope = ExitStack()
-        self._store = None if store is None else TrialStore(Path(store))
-        self._remembered: dict[str, dict[Trial, Outputs]] = {}  # so that claims share a sweep with no store too
+        self._store = MemoryStore() if store is None else TrialStore(Path(store))
+        self._trusted: dict[str, dict[Trial, Outputs]] | None = None
+        self._tally: Counter[str] = Counter()
+        if store is not None and on_a_network(Path(store)):
+            say(f"The store {store} is on a network file system, where locks often fail: let no other run use it.")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._stop_workers()
-        if self._store:
-            self._store.close()
+        self._store.close()
+        stored, checked, fresh = (self._tally[name] for name in ("stored", "checked", "fresh"))
+        if isinstance(self._store, TrialStore) and stored + checked + fresh and not any(exception):
+            check = f", and {checked:,} more were run again to check them" if checked else ", unchecked" * bool(stored)
+            say(f"{stored:,} of {stored + checked + fresh:,} trials came from the store{check}.")
+
+    @contextmanager
+    def one_run(self) -> Iterator[None]:
+        """Inside, nothing that experiments read is taken to change, so claims share trials with no second check."""
+        outer, self._trusted = self._trusted, self._trusted or {}
+        try:
+            yield
+        finally:
+            self._trusted = outer
 
     def _stop_workers(self) -> None:
         self._workers = None
@@ -82,24 +120,71 @@ class Runner:
             raise InputError(
                 f"{sweep.name!r} holds objects nested too deeply: build them inside the experiment"
             ) from error
-        known = self._remembered.setdefault(fingerprint.digest, {})
-        if self._store:
-            known |= self._store.load(fingerprint.digest, design)
-        queue = Queue([trial for trial in dict.fromkeys(design) if trial not in known])
-        advance(len(design) - len(queue))
-        for batch in self._batches(sweep, fingerprint, queue):
-            known |= batch.finished
-            if self._store:
-                self._store.save(fingerprint.digest, batch.finished)
-            advance(len(batch.finished))
+        known = {} if self._trusted is None else self._trusted.setdefault(fingerprint.digest, {})
+        wanted = [trial for trial in dict.fromkeys(design) if trial not in known]
+        advance(len(design) - len(wanted))
+        payload = cache(partial(self._payload, sweep, fingerprint))
+
+        def run_some(trials: Sequence[Trial]) -> Iterator[dict[Trial, Outputs]]:
+            for finished in self._finished(sweep, Queue(trials), payload):
+                known.update(finished)
+                advance(len(finished))
+                yield finished
+
+        key, stored = self._reusable(sweep.name, fingerprint.digest, wanted, known, run_some)
+        reused = {trial: outputs for trial, outputs in stored.items() if trial not in known}
+        checked, missing = len(stored) - len(reused), len(wanted) - len(stored)
+        self._store.save(key, {trial: known[trial] for trial in wanted if trial in known and trial not in stored})
+        known.update(reused)
+        advance(len(reused))
+        for finished in run_some([trial for trial in wanted if trial not in known]):
+            self._store.save(key, finished)
+        self._tally.update(stored=len(reused), checked=checked, fresh=missing)
+        return _collect(sweep, design, known)
+
+    def _reusable(
+        self,
+        name: str,
+        digest: str,
+        wanted: Sequence[Trial],
+        fresh: Mapping[Trial, Outputs],
+        run_some: Callable[[Sequence[Trial]], Iterator[object]],
+    ) -> tuple[str, dict[Trial, Outputs]]:
+        """The key under which the store has what the experiment gives now, and those trials.
+
+        Trials that no longer come out the same are left where they are, and new ones go under the next key. So none is
+        lost, and changing a file back finds the old ones again.
+        """
+        keys = [digest]
+        while self._store.has(following := f"{digest}/{len(keys)}"):
+            keys.append(following)
+        stale = 0
+        for key in reversed(keys):
+            stored = self._store.load(key, wanted)
+            checks = spot_checks(stored) if self._recheck else []
+            deque(run_some([trial for trial in checks if trial not in fresh]), maxlen=0)
+            if stored and all(agree(stored[trial], fresh[trial]) for trial in stored if trial in fresh):
+                return key, stored
+            stale = stale or len(stored)
+        if stale:
+            say(
+                f"The {stale:,} stored trials of {name!r} are not used, since some come out differently now. What the "
+                "experiment reads has changed, or it takes randomness from outside its seed."
+            )
+        return following if stale else keys[-1], {}
+
+    def _finished(
+        self, sweep: Sweep, queue: Queue, payload: Callable[[], bytes | None]
+    ) -> Iterator[dict[Trial, Outputs]]:
+        """The trials of each batch as it ends. An error is raised after those that finished before it."""
+        for batch in self._batches(sweep, payload() if queue else None, queue):
+            yield batch.finished
             if batch.error:
                 self._stop_workers()
                 raise batch.error
             queue.learn(batch)
-        return _collect(sweep, design, known)
 
-    def _batches(self, sweep: Sweep, fingerprint: Fingerprint, queue: Queue) -> Iterator[Batch]:
-        payload = self._payload(sweep, fingerprint) if queue else None
+    def _batches(self, sweep: Sweep, payload: bytes | None, queue: Queue) -> Iterator[Batch]:
         while queue and (payload is None or self._warm_up > 0):
             batch = run_batch(sweep, queue.take())
             self._warm_up -= batch.seconds
@@ -109,31 +194,35 @@ class Runner:
 
     def _payload(self, sweep: Sweep, fingerprint: Fingerprint) -> bytes | None:
         """What workers are sent, or None if the sweep is to run in this process."""
-        if self._count == 1 and not self._scheduler:
+        if self._count == 1 and not self._needs_workers:
             return None
         try:
-            return pack(sweep, fingerprint.local_modules)
+            return pack(Job(sweep, self._limit), fingerprint.local_modules)
         except (pickle.PicklingError, TypeError, ValueError, RuntimeError) as error:
-            if self._scheduler:
-                problem = f"{sweep.name!r} cannot be sent to the cluster ({error})"
+            if self._needs_workers:
+                where = "the cluster" if self._scheduler else "a worker, which --trial-limit needs"
+                problem = f"{sweep.name!r} cannot be sent to {where} ({error})"
                 raise InputError(f"{problem}: create that object inside the experiment") from error
             return None
 
     def _on_workers(self, sweep: Sweep, payload: bytes, queue: Queue) -> Iterator[Batch]:
         if self._workers is None:
-            start = dask_workers(self._scheduler) if self._scheduler else local_workers(self._count)
+            start = dask_workers(self._scheduler, self._tls) if self._scheduler else local_workers(self._count)
             self._workers = self._worker_scope.enter_context(start)
-        workers = self._workers
+        workers, looked = self._workers, time.monotonic()
         running: dict[Future[Batch], list[Trial]] = {}
         while queue or running:
             while queue and len(running) < 2 * workers.count:
                 trials = queue.take(workers.count)
                 running[workers.executor.submit(run_packed_batch, payload, trials)] = trials
-            done = wait(running, return_when=FIRST_COMPLETED).done
+            done = wait(running, LOOK_IN_SECONDS, FIRST_COMPLETED).done
+            if time.monotonic() > looked + LOOK_IN_SECONDS or any(future.cancelled() for future in done):
+                workers.look_in()
+                looked = time.monotonic()
             # Store what finished before reporting what did not.
             for future in sorted((future for future in running if future in done), key=_failed):
                 size, seed = running.pop(future)[0]
-                if error := future.exception():
+                if error := _lost(future):
                     cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]:.200}"
                     problem = f"or one beside it lost its worker ({cause}); --workers 1 runs it in this process"
                     yield Batch(error=TrialError(sweep.name, size, seed, problem))
@@ -141,8 +230,12 @@ class Runner:
                     yield future.result()
 
 
+def _lost(future: Future[Batch]) -> BaseException | None:
+    return CancelledError("its task was cancelled") if future.cancelled() else future.exception()
+
+
 def _failed(future: Future[Batch]) -> bool:
-    return future.exception() is not None or future.result().error is not None
+    return _lost(future) is not None or future.result().error is not None
 
 
 def _collect(sweep: Sweep, design: Sequence[Trial], known: dict[Trial, Outputs]) -> Trials:

@@ -14,6 +14,12 @@ from slopecheck.verify.core.errors import InputError, unknown_name
 
 MAX_TRIALS = 2_000_000  # in one sweep
 
+Trial = tuple[float, int]  # size and seed
+
+
+def trial_name(sweep: str, size: float, seed: int) -> str:
+    return f"the trial of {sweep!r} at size {size} with seed {seed}"
+
 
 def trial_seed(run_seed: int, stream: str, size: float, index: int) -> int:
     """A trial's own seed, whoever runs it and whatever else is run. It has 32 bits, which every library accepts."""
@@ -78,6 +84,13 @@ class Trials:
             raise unknown_name("output of the experiment", output, self.outputs)
         return self.outputs[output]
 
+    @property
+    def ignore_their_seeds(self) -> bool:
+        """Whether the trials at each size are copies of one another. All zeros may be an event that is only rare."""
+        sizes, first, position = np.unique(self.sizes, return_index=True, return_inverse=True)
+        copies = all(np.array_equal(values, values[first][position]) for values in self.outputs.values())
+        return copies and len(sizes) < len(self.sizes) and any(values.any() for values in self.outputs.values())
+
 
 class TrialError(Exception):
     """A trial raised, or returned something other than finite numbers. It is never averaged away."""
@@ -87,4 +100,4 @@ class TrialError(Exception):
         self.sweep, self.size, self.seed, self.problem = sweep, size, seed, problem
 
     def __str__(self) -> str:
-        return f"the trial of {self.sweep!r} at size {self.size} with seed {self.seed} {self.problem}"
+        return f"{trial_name(self.sweep, self.size, self.seed)} {self.problem}"

@@ -4,21 +4,24 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import cloudpickle
 import loky
 
 from slopecheck.verify.core.errors import InputError
-from slopecheck.verify.running.ambient import Ambient
-from slopecheck.verify.running.batch import THREAD_VARIABLES
-from slopecheck.verify.running.sweep import Sweep
+from slopecheck.verify.running.batch import THREAD_VARIABLES, Job
+from slopecheck.verify.running.watch import PATIENCE, say, show_seconds
 
 CONNECT_SECONDS = 10
+RESUMES = "With a store, the same command resumes"
+ABANDONED_SECONDS = 900.0  # for which a cluster that has lost all its workers is waited for
 CLUSTER_WIDTH = 64  # batches in flight at least, since a cluster's workers may still be in the queue
 
 
@@ -26,6 +29,7 @@ CLUSTER_WIDTH = 64  # batches in flight at least, since a cluster's workers may 
 class Workers:
     executor: Executor
     count: int
+    look_in: Callable[[], None] = lambda: None  # called every few seconds while batches are out
 
 
 def usable_cores() -> int:
@@ -33,14 +37,14 @@ def usable_cores() -> int:
     return int(loky.cpu_count())
 
 
-def pack(sweep: Sweep, local_modules: Iterable[ModuleType]) -> bytes:
-    """The sweep with the user's own modules inside it, so that a worker needs no copy of their files."""
+def pack(job: Job, local_modules: Iterable[ModuleType]) -> bytes:
+    """The job with the user's own modules inside it, so that a worker needs no copy of their files."""
     registered = cloudpickle.list_registry_pickle_by_value()
     added = [module for module in local_modules if module.__name__ not in registered]
     for module in added:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return bytes(cloudpickle.dumps((sweep, Ambient.current())))
+        return bytes(cloudpickle.dumps(job))
     finally:
         for module in added:
             cloudpickle.unregister_pickle_by_value(module)
@@ -68,17 +72,64 @@ def local_workers(count: int) -> Iterator[Workers]:
         executor.shutdown(kill_workers=True)
 
 
+class _Roll:
+    """Says when a cluster has no workers. Jobs may be queued for hours, but one that had some has likely ended."""
+
+    def __init__(self, client: Any, address: str) -> None:
+        self._client, self._address = client, address
+        self._had_workers, self._last_seen, self._patience = False, time.monotonic(), PATIENCE
+
+    def call(self) -> None:
+        try:
+            if self._client.nthreads():
+                self._had_workers, self._last_seen, self._patience = True, time.monotonic(), PATIENCE
+                return
+        except (OSError, RuntimeError, AttributeError) as error:  # a client that has closed has no scheduler
+            raise InputError(f"the Dask scheduler at {self._address!r} is gone: start it again. {RESUMES}") from error
+        waited = time.monotonic() - self._last_seen
+        problem = f"the cluster at {self._address!r} has had no workers for {show_seconds(waited)}"
+        if self._had_workers and waited > ABANDONED_SECONDS:
+            raise InputError(f"{problem}, as when all have reached their walltime: start more. {RESUMES}")
+        if waited > self._patience:
+            self._patience = 3 * waited
+            cause = "They may have reached their walltime" if self._had_workers else "Their jobs may still be queued"
+            say(f"Waiting, since {problem}. {cause}.")
+
+
+def _security(address: str, credentials: Path | None) -> Any:
+    """None leaves it to Dask's own configuration."""
+    from distributed.security import Security
+
+    if credentials is None:
+        return None
+    if not address.startswith("tls://"):
+        raise InputError(f"--tls is given, but {address!r} would not use it: give the scheduler's tls:// address")
+    file = str(credentials)
+    security = Security(tls_ca_file=file, tls_client_cert=file, require_encryption=True)
+    try:
+        security.get_connection_args("client")
+    except OSError as error:
+        raise InputError(
+            f"--tls {file} cannot be used ({error}): give a PEM file with a key and its certificate"
+        ) from None
+    return security
+
+
 @contextmanager
-def dask_workers(address: str) -> Iterator[Workers]:
+def dask_workers(address: str, credentials: Path | None = None) -> Iterator[Workers]:
     try:
         from distributed import Client
     except ImportError as error:
         raise InputError("--scheduler needs Dask: install slopecheck with its extra, as '.[dask]'") from error
+    security = _security(address, credentials)
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
+        client = Client(address, timeout=CONNECT_SECONDS, security=security, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        fix = "give --tls its credentials" if address.startswith("tls://") else "start one"
         raise InputError(
-            f"no Dask scheduler answers at {address!r} ({error}): start one, or mend the address"
+            f"no Dask scheduler answers at {address!r} ({error!s:.200}): {fix}, or mend the address"
         ) from error
     with client:
-        yield Workers(client.get_executor(pure=False), max(CLUSTER_WIDTH, len(client.nthreads())))
+        roll = _Roll(client, address)
+        roll.call()
+        yield Workers(client.get_executor(pure=False), max(CLUSTER_WIDTH, len(client.nthreads())), roll.call)

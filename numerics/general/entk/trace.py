@@ -34,12 +34,15 @@ def measure_trace(at: Linearisation, probes: Probes, signs: Signs) -> Trace:
     samples = shared_digits(blocks, at.outputs)
     general = tuple(dict.fromkeys(block.name for block in blocks if not block.digits))
     squared_norms = NormPass(at, blocks, samples).squared_norms
-    # The exact value takes a pass for each output of a sample, which may be no more than the probes would.
-    if probes == "exact" or len(at.blank) <= probes * count(samples):
+    if probes == "exact" or _exact_passes(at, samples) <= probes:
         passes = basis_passes(at, samples, "an exact χ_net", "estimate it with probes=4")
         return Trace(sum(sum(squared_norms(v)) for v in basis_vectors(at, passes)), 0.0, math.inf, general)
     draws = [squared_norms(_signs(at, signs)) for _ in range(probes)]
     return Trace(sum(map(sum, draws)) / probes, *_variance(draws), general)
+
+
+def _exact_passes(at: Linearisation, samples: Digits) -> int:
+    return len(at.blank) // count(samples)
 
 
 def pooled_degrees_of_freedom(variances: Sequence[float], degrees: Sequence[float]) -> float:

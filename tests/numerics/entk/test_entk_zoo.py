@@ -28,7 +28,9 @@ def test_estimate_is_unbiased(zoo, monkeypatch):
     order = 1 << (len(truth.residual) - 1).bit_length()
     rows = iter(torch.tensor(hadamard(order), dtype=torch.float64))
     monkeypatch.setattr(trace, "_signs", lambda at, rng: at.with_padding(next(rows)[: at.size]))
+    monkeypatch.setattr(trace, "_exact_passes", lambda at, samples: order + 1)
     assert lnp(*case.arguments, probes=order).chi_net == pytest.approx(truth.chi_net, rel=tolerance(case))
+    assert next(rows, None) is None
 
 
 def test_kernel_and_its_modes(zoo):

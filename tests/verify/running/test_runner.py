@@ -10,6 +10,7 @@ import time
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import mpmath
 import numpy as np
@@ -17,7 +18,9 @@ import psutil
 import pytest
 
 from slopecheck.verify import InputError, Sweep
+from slopecheck.verify.running import watch
 from slopecheck.verify.running.ambient import Ambient
+from slopecheck.verify.running.batch import run_batch
 from slopecheck.verify.running.runner import Runner
 from slopecheck.verify.running.store import TrialStore
 from slopecheck.verify.running.sweep import TrialError
@@ -78,10 +81,10 @@ def test_more_trials_reuse_the_earlier_ones(tmp_path):
     log, store = tmp_path / "log", tmp_path / "store"
     run(Sweep(noisy, [1, 2], 4, {"log": str(log)}), store=store)
     more = run(Sweep(noisy, [1, 2], 6, {"log": str(log)}), store=store)
-    assert len(calls(log)) == 12
+    assert len(calls(log)) == 12 + 2  # one at each size is checked
     assert more["loss"].tolist() == run(Sweep(noisy, [1, 2], 6))["loss"].tolist()
     run(Sweep(noisy, [1, 2], 6, {"log": str(log), "pause": 1e-9}), store=store)
-    assert len(calls(log)) == 24
+    assert len(calls(log)) == 24 + 2
 
 
 @pytest.mark.parametrize(
@@ -109,6 +112,35 @@ def test_a_worker_that_dies_is_reported_and_the_runner_goes_on():
         assert runner.run(Sweep(lambda size, seed: size, [3], 2))["value"].tolist() == [3, 3]
 
 
+def test_an_experiment_that_changes_folder_does_so_for_one_trial(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data").mkdir()
+    run(Sweep(lambda size, seed: os.chdir("data") or 1, [1], 3))
+    assert Path.cwd() == tmp_path
+
+
+def test_a_long_trial_is_named_while_it_runs(monkeypatch, capsys):
+    monkeypatch.setattr(watch, "PATIENCE", 0.05)
+    shown = []
+
+    def waits_to_be_named(size, seed):
+        wait_until(lambda: shown.append(capsys.readouterr().err) or any(shown))
+        return 1
+
+    run_batch(Sweep(waits_to_be_named, [7], 1, name="slow"), [(7, 123)])
+    assert "the trial of 'slow' at size 7 with seed 123" in "".join(shown)
+
+
+def test_a_trial_past_its_limit_is_named_and_the_others_are_kept(tmp_path):
+    size, stuck = list(Sweep(noisy, [1, 2], 20).design(0))[15]
+    sweep = Sweep(lambda size, seed: time.sleep(1e6 if seed == stuck else 0) or 1, [1, 2], 20)
+    with Runner(store=tmp_path / "store", trial_limit=1) as runner:
+        with pytest.raises(TrialError, match=f"at size {size} with seed {stuck} ran past the limit of 1 s"):
+            runner.run(sweep)
+        assert stored(tmp_path / "store") == 35
+        assert runner.run(Sweep(lambda size, seed: size, [3], 2))["value"].tolist() == [3, 3]
+
+
 def test_an_experiment_that_cannot_be_sent_runs_here(tmp_path):
     with closing(sqlite3.connect(":memory:")) as database:
         sweep = Sweep(lambda size, seed: database.execute("SELECT ?", [size]).fetchone()[0], [5], 2)
@@ -131,7 +163,7 @@ if len(sys.argv) > 2:
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[2]),) * 2)
 try:
-    with Runner(int(sys.argv[1]), "store") as runner:
+    with Runner(int(sys.argv[1]), "store", recheck=False) as runner:
         print(runner.run(Sweep(experiment, [1, 2], 100))["value"].sum().hex())
 except InputError as error:
     print(error)
@@ -226,6 +258,15 @@ def test_a_store_that_cannot_be_read_is_left_alone(tmp_path, statement, message)
     assert path.read_bytes() == before
 
 
+def test_a_store_on_a_network_file_system_is_pointed_out(tmp_path, monkeypatch, capsys):
+    mounts = {"/": "ext4", str(tmp_path): "nfs4", str(tmp_path / "scratch"): "xfs"}
+    listed = [SimpleNamespace(mountpoint=point, fstype=kind) for point, kind in mounts.items()]
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: listed)
+    for folder, warned in ((tmp_path, True), (tmp_path / "scratch", False)):
+        run(Sweep(noisy, [1], 1), store=folder / "store")
+        assert ("network file system" in capsys.readouterr().err) == warned
+
+
 def test_a_file_that_is_no_database_is_left_alone(tmp_path):
     (tmp_path / "notes").write_text("my notes " * 100)
     with pytest.raises(InputError, match="give --store another file"):
@@ -265,3 +306,49 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
         silent.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="no Dask scheduler answers"):
             run(Sweep(noisy, [1], 1), scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+
+
+@pytest.fixture
+def small_cluster():
+    """A scheduler and one worker, as threads of this process, on loopback."""
+    distributed = pytest.importorskip("distributed")
+    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    return partial(distributed.LocalCluster, n_workers=1, processes=False, host="127.0.0.1", **quiet)
+
+
+def test_a_scheduler_is_reached_by_tls_with_its_credentials_alone(small_cluster, tmp_path):
+    pytest.importorskip("cryptography")
+    from distributed.security import Security
+
+    own, other, sweep = Security.temporary(), Security.temporary(), Sweep(noisy, [1, 2], 3)
+    for name, security in {"own": own, "other": other}.items():
+        (tmp_path / name).write_text(security.tls_client_key + security.tls_client_cert)
+    (tmp_path / "empty").write_text("no key")
+    with small_cluster(security=own, protocol="tls") as cluster:
+        address = cluster.scheduler_address
+        assert run(sweep, scheduler=address, tls=tmp_path / "own")["loss"].tolist() == run(sweep)["loss"].tolist()
+        for where, file, message in [
+            (address, None, "give --tls"),
+            (address, tmp_path / "other", "give --tls"),
+            (address, tmp_path / "empty", "PEM file"),
+            (address, tmp_path / "missing", "PEM file"),
+            (address.replace("tls", "tcp"), tmp_path / "own", "would not use it"),
+        ]:
+            with pytest.raises(InputError, match=message):
+                run(sweep, scheduler=where, tls=file)
+
+
+@pytest.mark.parametrize("lost", ["workers", "scheduler"])
+def test_a_cluster_that_ends_midway_is_not_waited_for_in_silence(small_cluster, monkeypatch, capsys, lost):
+    for name, value in {
+        "workers.PATIENCE": 0.1,
+        "workers.ABANDONED_SECONDS": 1,
+        "runner.LOOK_IN_SECONDS": 0.05,
+    }.items():
+        monkeypatch.setattr(f"slopecheck.verify.running.{name}", value)
+    monkeypatch.setattr("slopecheck.verify.running.workers.CONNECT_SECONDS", 1)
+    with small_cluster(protocol="tcp") as cluster, Runner(scheduler=cluster.scheduler_address) as runner:
+        end = partial(cluster.scale, 0) if lost == "workers" else cluster.close
+        with pytest.raises(InputError, match="reached their walltime" if lost == "workers" else "is gone"):
+            runner.run(Sweep(noisy, [1], 400, {"pause": 0.01}), 0, lambda finished: finished and end())
+    assert ("has had no workers" in capsys.readouterr().err) == (lost == "workers")
