@@ -1,8 +1,12 @@
 from .general.asymptotics.derivation import Asymptote as Asymptote
 from .general.asymptotics.derivation import Derivation as Derivation
 from .general.asymptotics.derivation import Step as Step
+from .general.asymptotics.derive import derive as derive
 from .general.asymptotics.domain import Domain as Domain
 from .general.asymptotics.minimise import minimise as minimise
+from .general.asymptotics.regimes.laws import Laws as Laws
+from .general.asymptotics.regimes.laws import Regime as Regime
+from .general.asymptotics.regimes.laws import Undecided as Undecided
 from .general.asymptotics.series import dominant_balance as dominant_balance
 from .general.asymptotics.series import invert as invert
 from .general.asymptotics.sums import PowerSum as PowerSum

@@ -1,0 +1,3 @@
+"""Expansions of sums, integrals, roots and minima."""
+
+__all__: list[str] = []

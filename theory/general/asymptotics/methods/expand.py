@@ -1,0 +1,111 @@
+"""A formula to its expansion: which method each kind of part goes to."""
+
+import sympy
+
+from slopecheck.theory.general.asymptotics.expansions.analysis import Analysis, Scope
+from slopecheck.theory.general.asymptotics.expansions.elementary import exp, log, power
+from slopecheck.theory.general.asymptotics.expansions.expansion import Expansion, total
+from slopecheck.theory.general.asymptotics.expansions.special import kinked, special
+from slopecheck.theory.general.asymptotics.methods.minima import expand_least
+from slopecheck.theory.general.asymptotics.methods.roots import expand_root
+from slopecheck.theory.general.asymptotics.methods.totals import expand_total
+from slopecheck.theory.general.asymptotics.parameters.algebra import KINKS
+from slopecheck.theory.general.asymptotics.parameters.failures import NotDerived, NoValue
+from slopecheck.theory.general.asymptotics.parameters.inert import (
+    FiniteIntegral,
+    FiniteSum,
+    Harmonics,
+    Inert,
+    Ripple,
+    Root,
+    Total,
+)
+
+_CONSTANT_FORMS = (FiniteIntegral, FiniteSum, Ripple, Harmonics)
+
+
+def expand(run: Analysis, expression: sympy.Expr, scope: Scope) -> Expansion:
+    if expression.is_Atom:
+        if expression in (sympy.zoo, sympy.nan, sympy.oo, -sympy.oo, sympy.I):
+            raise NoValue("a part of the formula has no finite real value")
+        return scope.values[expression] if expression in scope.values else Expansion.of(expression)
+    memory = scope.memory(expression)
+    if expression not in memory:
+        run.spend(3)
+        memory[expression] = _expand(run, expression, scope)
+    return memory[expression]  # type: ignore[return-value]
+
+
+def _expand(run: Analysis, expression: sympy.Expr, scope: Scope) -> Expansion:
+    if not scope.moves(expression) and (_is_plain(expression) or _is_coefficient(run, expression)):
+        return Expansion.of(expression)
+    if expression.is_Add:
+        return total(expand(run, term, scope) for term in expression.args)
+    if expression.is_Mul or expression.is_Pow or isinstance(expression, sympy.exp):
+        return _product(run, sympy.Mul.make_args(expression), scope)
+    if isinstance(expression, sympy.log):
+        return log(run, expand(run, expression.args[0], scope))
+    if isinstance(expression, KINKS):
+        return kinked(run, expression, scope)
+    if isinstance(expression, sympy.Ei):  # SymPy's name for -Γ(0, -x)
+        return -expand(run, sympy.expint(1, -expression.args[0]), scope)
+    if isinstance(expression, Inert):
+        return _operator(run, expression, scope)
+    if not expression.is_Function:
+        raise NotDerived(f"no expansion is known for {type(expression).__name__}")
+    return special(run, expression, scope)
+
+
+def _operator(run: Analysis, call: Inert, scope: Scope) -> Expansion:
+    if isinstance(call, Ripple | Harmonics):
+        raise NotDerived("a sum or an equation holds a sum that oscillates")
+    if isinstance(call, _CONSTANT_FORMS):
+        return expand(run, run.close(call), scope)
+    if isinstance(call, Total):
+        return expand_total(run, call, scope)
+    return expand_root(run, call, scope) if isinstance(call, Root) else expand_least(run, call, scope)
+
+
+def _is_plain(expression: sympy.Expr) -> bool:
+    return not expression.has(Inert, *KINKS, sympy.zoo, sympy.nan, sympy.I)
+
+
+def _is_coefficient(run: Analysis, expression: sympy.Expr) -> bool:
+    """Whether it came out of an expansion, and so needs no second look. Only such a thing holds our own variables."""
+    return isinstance(expression, Inert) and expression.variable in run.signs.ranges
+
+
+def _product(run: Analysis, factors: tuple[sympy.Expr, ...], scope: Scope) -> Expansion:
+    """Steep factors are joined in one exponent, where their large parts may cancel."""
+    plain, exponents = [], []
+    for factor in sorted(factors, key=scope.moves):
+        base, exponent = factor.as_base_exp()
+        if base == sympy.E and factor != base:
+            exponents.append(expand(run, exponent, scope))
+            continue
+        raised_to = expand(run, exponent, scope)
+        if (constant := raised_to.constant) is None:
+            if inner := expand(run, base, scope):
+                exponents.append(run.times(raised_to, _log_of_base(run, inner)))
+            else:
+                plain.append(power(run, inner, sympy.Integer(run.sign(raised_to))))
+        elif isinstance(base, sympy.gamma) and _is_large(run, expand(run, base.args[0], scope)):
+            exponents.append(expand(run, sympy.loggamma(base.args[0], evaluate=False), scope).scaled(constant))
+        else:
+            inner = expand(run, base, scope)
+            plain.append(inner if constant == 1 else power(run, inner, run.close(constant)))
+        if plain and not plain[-1]:
+            return Expansion()
+    return run.times(*plain, *([exp(run, total(exponents))] if exponents else []))
+
+
+def _log_of_base(run: Analysis, base: Expansion) -> Expansion:
+    try:
+        return log(run, base)
+    except NoValue:
+        raise NotDerived("a negative number is raised to a power that moves, so its sign may alternate") from None
+
+
+def _is_large(run: Analysis, argument: Expansion) -> bool:
+    grows = any(run.orders.glance(order) > 0 for _, order in argument.terms)
+    return grows and run.orders.trend(run.term(argument).order) > 0 and run.sign(argument) > 0

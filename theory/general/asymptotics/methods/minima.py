@@ -1,0 +1,299 @@
+"""Minima of any form. One variable at a time goes through its scales, to where the objective stops falling."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+
+import sympy
+from sympy import S, oo
+
+from slopecheck.theory.general.asymptotics.expansions.analysis import Analysis, Scope
+from slopecheck.theory.general.asymptotics.expansions.expansion import Expansion, Term, collected
+from slopecheck.theory.general.asymptotics.expansions.monomial import ONE, Monomial, generator
+from slopecheck.theory.general.asymptotics.expansions.orders import Watch
+from slopecheck.theory.general.asymptotics.methods import narration
+from slopecheck.theory.general.asymptotics.methods.geometric import Constraint, Optimum, balanced, power_product
+from slopecheck.theory.general.asymptotics.methods.reversion import near, shift_of_zero
+from slopecheck.theory.general.asymptotics.methods.roots import crossings
+from slopecheck.theory.general.asymptotics.methods.scales import Piece, has_kink, pieces, smoothed, stretches, zeros
+from slopecheck.theory.general.asymptotics.parameters.failures import NotDerived, NoValue, SignChange
+from slopecheck.theory.general.asymptotics.parameters.inert import Least, Root
+from slopecheck.theory.general.asymptotics.parameters.rational import normal
+
+
+class _TooThin(NotDerived):
+    pass
+
+
+class _TooSteep(NotDerived):
+    def __init__(self) -> None:
+        super().__init__("the objective is too steep at its minimum to place it")
+
+
+def expand_least(run: Analysis, call: Least, scope: Scope) -> Expansion:
+    objective, variables, constraints, which = call.args
+    memory, key = scope.memory(call), sympy.Tuple(objective, variables, constraints)
+    if key not in memory:
+        memory[key] = value, places = _least(
+            run, objective, tuple(variables), [(a, b, bool(e)) for a, b, e in constraints], scope
+        )
+        if not run.orders.depth and not any(run.signs.varies(c) for c, _ in value.terms):
+            run.optima.setdefault(key, places)
+            for variable in variables:
+                run.note(lambda v=variable: narration.result(run, f"The best {narration.name(v)}", v, places[v]))  # type: ignore[misc]
+            run.note(lambda: narration.result(run, "The least value", sympy.Symbol("min"), value))
+    value, places = memory[key]  # type: ignore[misc]
+    return value if which < 0 else places[variables[which]]
+
+
+def _least(
+    run: Analysis,
+    objective: sympy.Expr,
+    variables: tuple[sympy.Symbol, ...],
+    constraints: list[Constraint],
+    scope: Scope,
+) -> Optimum:
+    if not variables:
+        if any(run.sign(run.expand(a - b, scope)) not in ((0,) if equal else (-1, 0)) for a, b, equal in constraints):
+            raise NoValue("no point meets the constraints")
+        return run.expand(objective, scope), {}
+    if optimum := balanced(run, objective, variables, constraints, scope):
+        return optimum
+    if equations := [constraint for constraint in constraints if constraint[2]]:
+        *firsts, last = _eliminations(equations[0], variables)
+        rest = [constraint for constraint in constraints if constraint != equations[0]]
+        for elimination in firsts:
+            with suppress(_TooThin):
+                return _without(run, *elimination, objective, variables, rest, scope)
+        return _without(run, *last, objective, variables, rest, scope)
+    for y in variables[:-1]:  # A layer that is thin in one variable may be wide in another.
+        with suppress(_TooThin):
+            return _nested(run, objective, y, variables, constraints, scope)
+    return _nested(run, objective, variables[-1], variables, constraints, scope)
+
+
+def _nested(
+    run: Analysis,
+    objective: sympy.Expr,
+    y: sympy.Symbol,
+    variables: tuple[sympy.Symbol, ...],
+    constraints: list[Constraint],
+    scope: Scope,
+) -> Optimum:
+    """The minimum over y of the minimum over the others."""
+    others = tuple(variable for variable in variables if variable != y)
+    inner = [constraint for constraint in constraints if sympy.Tuple(*constraint[:2]).free_symbols & set(others)]
+    own = [constraint for constraint in constraints if constraint not in inner]
+    nested = (
+        Least(objective, sympy.Tuple(*others), sympy.Tuple(*((a, b, 0) for a, b, _ in inner)), -1)
+        if others
+        else objective
+    )
+    try:
+        value, place = _Line(run, nested, y, scope).least(own)
+    except _TooSteep:  # Where exp(-y) balances a power, y is the logarithm of something that is a power.
+        change = {y: sympy.log(1 + y)}
+        value, place = _Line(run, nested.xreplace(change), y, scope).least(
+            [(a.xreplace(change), b.xreplace(change), e) for a, b, e in own]
+        )
+        place = run.expand(change[y], scope.binding(y, place))
+    with run.orders.auxiliary(watched=False):
+        return value, {y: place} | _least(run, objective, others, inner, scope.binding(y, place))[1] if others else {
+            y: place
+        }
+
+
+def _without(
+    run: Analysis,
+    gone: sympy.Symbol,
+    formula: sympy.Expr,
+    objective: sympy.Expr,
+    variables: tuple[sympy.Symbol, ...],
+    constraints: list[Constraint],
+    scope: Scope,
+) -> Optimum:
+    change, others = {gone: formula}, tuple(variable for variable in variables if variable != gone)
+    rest = [(a.xreplace(change), b.xreplace(change), equal) for a, b, equal in constraints]
+    value, places = _least(run, objective.xreplace(change), others, rest, scope)
+    with run.orders.auxiliary(watched=False):
+        return value, places | {gone: run.expand(formula, _at(scope, places))}
+
+
+def _at(scope: Scope, places: dict[sympy.Symbol, Expansion]) -> Scope:
+    for variable, place in places.items():
+        scope = scope.binding(variable, place)
+    return scope
+
+
+def _eliminations(equation: Constraint, variables: tuple[sympy.Symbol, ...]) -> list[tuple[sympy.Symbol, sympy.Expr]]:
+    """Each variable in terms of the others, those with a closed form first."""
+    left, right, _ = equation
+    present = [variable for variable in variables[::-1] if variable in (left - right).free_symbols]
+    if not present:
+        raise NotDerived("a constraint holds none of the variables")
+    closed, implicit = [], []
+    for variable in present:
+        if (split := power_product(left / right, (variable,))) and split[1][0].is_number and split[1][0] != 0:
+            closed.append((variable, split[0] ** normal(-1 / split[1][0])))
+        else:
+            unknown = sympy.Symbol(f"{variable.name}'", positive=True)
+            implicit.append((variable, Root((left - right).xreplace({variable: unknown}), unknown, 0, oo)))
+    return closed + implicit
+
+
+@dataclass(frozen=True)
+class _Line:
+    """A function of one positive variable."""
+
+    run: Analysis
+    objective: sympy.Expr
+    y: sympy.Symbol
+    scope: Scope
+
+    def at(self, value: Expansion) -> Expansion:
+        return self.run.expand(self.objective, self.scope.binding(self.y, value))
+
+    def least(self, constraints: list[Constraint]) -> tuple[Expansion, Expansion]:
+        run, (low, high) = self.run, self._bounds(constraints)
+        lower, upper = (run.term(end).order if end else None for end in (low, high))
+        if low and high and lower and upper and run.orders.trend(upper / lower) == 0:
+            candidates = [*self._within(high - low, S.Zero, S.One, low), *self._bound(low), *self._bound(high)]
+        else:
+            candidates = list(self._candidates(low, high, lower, upper))
+        if not candidates:
+            raise _TooThin("the minimum lies in a thin layer, or where the objective is level")
+        best = candidates[0]
+        for other in candidates[1:]:
+            best = other if run.sign(other[0] - best[0]) < 0 else best
+        return best
+
+    def _bounds(self, constraints: list[Constraint]) -> tuple[Expansion | None, Expansion | None]:
+        run, ends = self.run, dict[int, Expansion]()
+        for smaller, larger, _ in constraints:
+            with run.orders.auxiliary(watched=False):
+                first, roots = crossings(run, smaller - larger, self.y, self.scope)
+            if first > 0 and not roots:
+                raise NoValue("no point meets the constraints")
+            if len(roots) > (2 if first > 0 else 1):
+                raise NotDerived("a constraint leaves several separate ranges")
+            for side, root in zip((first, -first), roots, strict=False):
+                if side not in ends or run.sign(root - ends[side]) == side:
+                    ends[side] = root
+        if len(ends) == 2 and run.sign(ends[-1] - ends[1]) <= 0:
+            raise NoValue("the constraints leave no room")
+        return ends.get(1), ends.get(-1)
+
+    def _slope(self, value: Expansion, watch: Watch) -> int | None:
+        """Whether the objective rises with the auxiliary size. None where there is no value."""
+        run = self.run
+        try:
+            found = self.at(value)
+        except NoValue:
+            return None
+        level = watch.level
+
+        def derivative(order: Monomial) -> Monomial:
+            """The order of U d/dU, which takes one off a power of log U."""
+            own = order.at_level(level)
+            return order if own.growth or own.power_of((level, 0)) != 0 else order / generator((level, 2))
+
+        moving = {derivative(term.order): term for term in found.terms if level in term.order.levels}
+        rates = tuple(Term(term.coefficient, order) for order, term in moving.items())
+        leading = run.leading(Expansion(rates, tuple(derivative(r) for r in found.remainders if level in r.levels)))
+        if leading is None:
+            return 0
+        with run.orders.unwatched():
+            return run.signs(leading[0].coefficient) * run.orders.trend(moving[leading[0].order].order.at_level(level))
+
+    def _candidates(
+        self, low: Expansion | None, high: Expansion | None, lower: Monomial | None, upper: Monomial | None
+    ) -> Iterator[tuple[Expansion, Expansion]]:
+        run = self.run
+        down = [] if lower else stretches(run, self._slope, upper or ONE, -1)[::-1]
+        up = stretches(run, self._slope, lower or ONE, 1, upper) if lower or not upper else []
+        slopes = [*(None if s.found is None else -s.found for s in down), *(s.found for s in up)]
+        scales = [*(s.end for s in down[1:]), *([ONE] if down and up else []), *(s.end for s in up[:-1])]
+        if all(slope is None for slope in slopes):
+            raise NoValue("the objective has no value")
+        valleys = [
+            scale for scale, (a, b) in zip(scales, pairwise(slopes), strict=True) if a != 1 and b != -1 and (a or b)
+        ]
+        found = [pair for scale in valleys if scale for pair in self._within(Expansion.of(1, scale), S.Zero, oo)]
+        if low and slopes[0] != -1:
+            found += [*self._within(low, S.One, oo), *self._bound(low)]
+        if high and slopes[-1] != 1:
+            found += [*self._within(high, S.Zero, S.One), *self._bound(high)]
+        for direction, end, slope in ((-1, low, slopes[0]), (1, high, slopes[-1])):
+            if end is None and slope == -direction:
+                raise (NotDerived if found else NoValue)(
+                    f"the objective keeps falling as {narration.name(self.y)} {'falls' if direction < 0 else 'grows'}"
+                )
+        yield from found
+
+    def _bound(self, place: Expansion) -> list[tuple[Expansion, Expansion]]:
+        try:
+            return [(self.at(place), place)]
+        except NoValue:
+            return []
+
+    def _within(
+        self, scale: Expansion, low: sympy.Expr, high: sympy.Expr, origin: Expansion | None = None
+    ) -> Iterator[tuple[Expansion, Expansion]]:
+        """The stationary points and the kinks at one scale."""
+        run, origin = self.run, origin or Expansion()
+
+        def shape(u: sympy.Symbol) -> tuple[Expansion, Term, Expansion] | None:
+            try:
+                whole = self.at(origin + scale.scaled(u))
+            except NoValue:
+                return None
+            except SignChange as change:
+                raise _TooSteep if isinstance(change.equation, Expansion) and self._steep(change) else change from None
+            if any(order.holds(u) for _, order in whole.terms):
+                raise _TooSteep
+            terms = [term for term in whole.terms if u in term.coefficient.free_symbols]
+            moving = Expansion(tuple(terms), whole.remainders)
+            while (found := run.leading(moving)) and u not in found[0].coefficient.free_symbols:
+                moving = found[1]
+            return found and (whole, *found)
+
+        parts = [smooth for piece in pieces(run, shape, low, high) if piece.found for smooth in self._smooth(piece)]
+        for part in parts:
+            whole, leading, rest = part.found
+            u, slope = part.variable, Term(run.close(leading.coefficient.diff(part.variable)), leading.order)
+            bend = collected((Term(c.diff(u), order) for c, order in rest.terms), rest.remainders)
+            for centre in zeros(run, slope.coefficient, u):
+                if run.signs.glance(run.close(slope.coefficient.diff(u).xreplace({u: centre}))) > 0:
+                    run.note(lambda u=u, c=centre, t=leading: narration.valley(run, self.y, scale, u, t, c))  # type: ignore[misc]
+                    shift = shift_of_zero(run, slope, bend, u, centre)
+                    yield near(run, whole, u, centre, shift), origin + run.times(scale, Expansion.of(centre) + shift)
+            if part.low != low:
+                shift = rest.scaled(1, leading.order**-1).bound
+                yield near(run, whole, u, part.low, shift), origin + run.times(scale, Expansion.of(part.low) + shift)
+
+    def _steep(self, change: SignChange) -> bool:
+        """Whether it is an exponent that changes sign, which is the only way that an equation can hold logarithms."""
+        assert isinstance(change.equation, Expansion)
+        return all(self.run.orders.glance(order) > 0 and not order.power_of((0, 0)) for order in change.equation.orders)
+
+    def _smooth(
+        self, piece: Piece[tuple[Expansion, Term, Expansion] | None]
+    ) -> Iterator[Piece[tuple[Expansion, Term, Expansion]]]:
+        assert piece.found is not None
+        (whole, leading, rest), u = piece.found, piece.variable
+        if not has_kink(leading.coefficient):
+            yield Piece(u, piece.low, piece.high, piece.found)
+            return
+        floor = Expansion(
+            tuple(
+                term
+                for term in whole.terms
+                if u not in term.coefficient.free_symbols and self.run.orders.compared(term.order, leading.order) >= 0
+            )
+        )
+        for part in smoothed(self.run, leading.coefficient, u):
+            branch = Term(part.found, leading.order)
+            yield Piece(
+                part.variable, part.low, part.high, (floor + Expansion((branch,)) + rest.bound, branch, rest.bound)
+            )
