@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from slopecheck.numerics.general.errors import ExperimentError
-from slopecheck.numerics.general.wishart import draw_inverse_trace
+from slopecheck.numerics.sparse.dense import gaussian_student_loss
 from slopecheck.numerics.sparse.excess import estimate_excess
 from slopecheck.numerics.sparse.model import SparseModel, require_size
 from slopecheck.numerics.sparse.readout import draw_readout_loss
@@ -64,16 +64,9 @@ def student_loss(D: float, seed: int, *, N: float, model: SparseModel, device: s
 
 
 def dense_student_loss(D: float, seed: int, *, N: float, model: SparseModel, device: str = "cpu") -> float:
-    """The same student on Gaussian data with the same variances.
-
-    Samples and features are then both Gaussian projections of the coordinates. The fewer of the two leave a best
-    readout's loss, and solving for them from the more numerous multiplies it by 1 + tr (GᵀG)⁻¹.
-    """
+    """The same student on Gaussian data with the same variances."""
     _require_sizes(N, D)
-    rng = np.random.default_rng(seed)
-    fewer, more = int(min(N, D)), max(N, D)
-    loss = draw_readout_loss(model, fewer, rng, device)
-    return loss if math.isinf(more) or not loss else loss * (1 + draw_inverse_trace(more, fewer, rng))
+    return gaussian_student_loss(model, D, N, np.random.default_rng(seed), device)
 
 
 def _require_sizes(N: float, D: float) -> None:

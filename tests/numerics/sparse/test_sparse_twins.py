@@ -12,7 +12,7 @@ from scipy import stats
 
 from slopecheck.numerics.general.projection import unexplained_shares
 from slopecheck.numerics.general.wishart import draw_inverse_trace
-from slopecheck.numerics.sparse import experiments
+from slopecheck.numerics.sparse import dense, experiments
 from slopecheck.numerics.sparse.excess import COMMON_PAIRS, estimate_excess
 from slopecheck.numerics.sparse.model import SparseModel
 from slopecheck.numerics.sparse.readout import draw_readout_loss
@@ -141,6 +141,24 @@ def test_trained_student(experiment, draw, N, D):
     model, rng = SparseModel(0.5, 0, 70), np.random.default_rng(0)
     plain = [trained_loss(draw(model, D, rng), rng.standard_normal((N, model.M)), model) for _ in range(1200)]
     assert_same_mean([experiment(D, seed, N=N, model=model) for seed in range(1200)], plain, resolves=0.12)
+
+
+@pytest.mark.parametrize(("N", "D"), [(4, 14), (14, 4)])
+def test_the_dense_student_with_a_heavy_tail_of_coordinates(N, D):
+    model, rng = SparseModel(0, -0.7, 200), np.random.default_rng(0)
+    plain = [trained_loss(gaussian_sample(model, D, rng), rng.standard_normal((N, 200)), model) for _ in range(500)]
+    drawn = [experiments.dense_student_loss(D, seed, N=N, model=model) for seed in range(500)]
+    assert_same_mean(drawn, plain, resolves=0.06)
+
+
+@pytest.mark.parametrize(("N", "D"), [(3, 9), (9, 3)])
+def test_the_dense_student_is_trained_on_what_is_drawn(N, D, monkeypatch):
+    samples, embedding = (torch.as_tensor(np.random.default_rng(n).standard_normal((n, 12))) for n in (D, N))
+    plain = np.linalg.pinv((samples @ embedding.T).numpy()) @ samples.numpy()
+    assert dense.minimum_norm_fit(samples, embedding).numpy() == pytest.approx(plain)
+    monkeypatch.setattr(dense, "minimum_norm_fit", lambda X, u: torch.zeros(len(u), X.shape[1], dtype=X.dtype))
+    model = SparseModel(M=12)
+    assert experiments.dense_student_loss(D, 0, N=N, model=model) == pytest.approx(variances(model).sum())
 
 
 @pytest.mark.parametrize(("model", "D"), [(SparseModel(0, 0.5, 12), 400), (SparseModel(-0.8, 1, 30), 20)], ids=str)

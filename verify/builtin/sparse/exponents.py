@@ -11,6 +11,7 @@ from slopecheck.theory.general.asymptotics.derivation import Step
 from slopecheck.theory.sparse import exact, laws
 from slopecheck.theory.sparse.model import D, N, variance_when_active_model
 from slopecheck.verify import FiniteSize, PowerLaw, Settings, Sweep
+from slopecheck.verify.builtin.sparse.scales import LOSS_DECADES
 from slopecheck.verify.builtin.sparse.setup import (
     IS_SPARSE,
     REACH,
@@ -113,7 +114,8 @@ def seen_count_law(settings: Settings) -> PowerLaw:
 def dense_law(settings: Settings) -> PowerLaw:
     """Dense samples are a random projection of the coordinates, as features are, so D takes N's place in Nκ."""
     given = settings.size("N") if "N" in settings else math.inf
-    sizes = _widths(settings, "D", given / 4)
+    precise = 10 ** min(LOSS_DECADES / simulated_model(settings).variance_decay, 9)
+    sizes = _widths(settings, "D", min(given / 4, settings.by_profile(quick=256, full=512), precise))
     width = given if "N" in settings else WIDTH_OVER_DATA * sizes[-1]
     projection_loss, derived = exact_value(exact.capacity_loss, settings), laws.derive_capacity_loss()
     prediction = derived.law.leading.subs(N, D)
@@ -121,7 +123,13 @@ def dense_law(settings: Settings) -> PowerLaw:
     trained = sympy.Eq(sympy.Function("L")(N, D), laws.L_N(D) * (N - 1) / (N - D - 1), evaluate=False)
     return _power_law(
         prediction,
-        Sweep(experiments.dense_student_loss, sizes, _trials_for_widths(sizes, settings), arguments, "dense student"),
+        Sweep(
+            experiments.dense_student_loss,
+            sizes,
+            [max(12, count // 3) for count in _trials_for_widths(sizes, settings)],
+            arguments,
+            "dense student",
+        ),
         FiniteSize(
             lambda size: projection_loss(size) * (width - 1) / (width - size - 1),
             kind="approximation",
