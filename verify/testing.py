@@ -83,7 +83,7 @@ def assert_claim(
 
 
 def _as_claims(given: Any, profile: "Profile") -> "list[Claim]":
-    from slopecheck.verify.checks.compound import Study, finding_from
+    from slopecheck.verify.checks.study import Study, finding_from
     from slopecheck.verify.claims.claim import Claim
     from slopecheck.verify.core.errors import InputError
     from slopecheck.verify.loading.targets import select_claims

@@ -35,8 +35,10 @@ def minimum_norm_fit(samples: torch.Tensor, embedding: torch.Tensor) -> torch.Te
     tall = features.shape[0] >= features.shape[1]
     orthogonal, triangle = torch.linalg.qr(features if tall else features.T)
     if tall:
-        return torch.linalg.solve_triangular(triangle, orthogonal.T @ samples, upper=True)
-    return orthogonal @ torch.linalg.solve_triangular(triangle.T, samples, upper=False)
+        fit: torch.Tensor = torch.linalg.solve_triangular(triangle, orthogonal.T @ samples, upper=True)
+    else:
+        fit = orthogonal @ torch.linalg.solve_triangular(triangle.T, samples, upper=False)
+    return fit
 
 
 def _gaussian_rows(count: float, columns: int, rng: np.random.Generator) -> Floats:
@@ -46,11 +48,6 @@ def _gaussian_rows(count: float, columns: int, rng: np.random.Generator) -> Floa
     many = count > columns
     rows = draw_triangular_factor(int(count), columns, rng) if many else rng.standard_normal((int(count), columns))
     return rows / math.sqrt(count)
-
-
-def _orthonormal(rows: torch.Tensor) -> torch.Tensor:
-    """Rows with the same span. The largest columns come first, so the small ones keep their digits."""
-    return torch.linalg.qr(rows.T)[0].T
 
 
 def gaussian_student_loss(model: SparseModel, D: float, N: float, rng: np.random.Generator, device: str) -> float:
@@ -76,7 +73,7 @@ def gaussian_student_loss(model: SparseModel, D: float, N: float, rng: np.random
     arrays = few, _gaussian_rows(max(N, D), len(variance), rng), np.sqrt(variance)
     fewer_rows, more_rows, deviation = (torch.as_tensor(array, device=require_device(device)) for array in arrays)
     # A student depends on the fewer of the two only through their span, and a basis keeps the solve well conditioned.
-    basis = _orthonormal(fewer_rows * deviation)
+    basis = torch.linalg.qr((fewer_rows * deviation).T)[0].T
     identity = torch.eye(len(variance), dtype=basis.dtype, device=basis.device)
     if D <= N:
         fit = minimum_norm_fit(basis, more_rows)

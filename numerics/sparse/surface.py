@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -118,3 +119,9 @@ def dense_peak_width(D: int, seed: int, *, model: SparseModel, device: str = "cp
     )
     factor = torch.linalg.qr(data)[1] * variance.sqrt()
     return highest_rise(_curve(factor, embedding, variance, 0.0, float(variance @ unexplained_shares(factor.T)))) + 1
+
+
+def student_at(D: int, seed: int, *, N: float, model: SparseModel, device: str = "cpu") -> dict[str, float]:
+    """The loss at one width, which need not be whole, and the sample's rank."""
+    found: Any = losses_at_widths(D, seed, widths={D: [N]}, model=model, device=device)
+    return {"loss": max(found["loss"][0], np.finfo(float).tiny), "rank": found["rank"]}

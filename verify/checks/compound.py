@@ -1,27 +1,18 @@
-"""Checks beyond one power law: the gap between two exponents, several checks at once, and a free-form study."""
+"""Checks beyond one power law: the gap between two exponents, and several checks at once."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from slopecheck.verify.checks.power_law import Chain, PowerLaw, short_of_the_limit
-from slopecheck.verify.claims.claim import EXPONENT_MUTATIONS, PREFACTOR_MUTATIONS, Check, Data, Settings
+from slopecheck.verify.checks.study import finding_from
+from slopecheck.verify.claims.claim import EXPONENT_MUTATIONS, Check, Data, Settings, prepared
 from slopecheck.verify.claims.conclusion import as_link, conclude, judge_rivals
-from slopecheck.verify.claims.prediction import formulas
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.results import Finding, Link, Plot
 from slopecheck.verify.running.sweep import Sweep
 from slopecheck.verify.stats.difference import check_difference
-from slopecheck.verify.stats.judgement import Verdict
-
-
-def finding_from(verdict: Verdict, **fields: Any) -> Finding:
-    """A verdict of the statistics as a finding. `fields` adds its quantity, links, rivals, plots and so on."""
-    headline = {name: getattr(verdict, name) for name in Finding.model_fields if hasattr(verdict, name)}
-    kind = "absolute" if verdict.absolute else "relative"
-    steps = formulas(fields.pop("derivation", ()))
-    return Finding.model_validate({**headline, "tolerance_kind": kind, "derivation": steps, **fields})
 
 
 def _named(part: str, links: Sequence[Link]) -> list[Link]:
@@ -33,40 +24,6 @@ def _captioned(part: str, plots: Sequence[Plot]) -> list[Plot]:
 
 
 @dataclass(frozen=True)
-class Study:
-    """Any measurements, and `decide(data, predicted)`, which judges them and returns a finding or a verdict.
-
-    `predicted` holds `exponents` and `prefactors` together. Numbers that reach the judgement that way can be
-    mutated. The finding's links and rivals overrule its status, as for every claim.
-    """
-
-    measurements: Sequence[Sweep]
-    decide: Callable[[Data, Mapping[str, float]], Finding | Verdict]
-    exponents: Mapping[str, float] = field(default_factory=dict)
-    prefactors: Mapping[str, float] = field(default_factory=dict)
-    derivation: Sequence[Any] = ()
-
-    def sweeps(self) -> Sequence[Sweep]:
-        return self.measurements
-
-    def judge(self, data: Data, settings: Settings) -> Finding:
-        found: object = self.decide(data, {**self.exponents, **self.prefactors})
-        if isinstance(found, Verdict):
-            found = finding_from(found)
-        if not isinstance(found, Finding):
-            raise InputError(f"a Study's `decide` returned {found!r:.40}: return a Finding, or a check's verdict")
-        return conclude(found.model_copy(update={"derivation": (*formulas(self.derivation), *found.derivation)}))
-
-    def mutants(self, settings: Settings) -> Iterator[tuple[str, Check]]:
-        for name, value in self.exponents.items():
-            for change, factor in EXPONENT_MUTATIONS.items() if value else ():
-                yield f"{name} {change}", replace(self, exponents={**self.exponents, name: factor * value})
-        for name, value in self.prefactors.items():
-            for change, factor in PREFACTOR_MUTATIONS.items():
-                yield f"{name} {change}", replace(self, prefactors={**self.prefactors, name: factor * value})
-
-
-@dataclass(frozen=True)
 class AllOf:
     """Named checks that must all be supported. The first gives the headline number, and each is a link."""
 
@@ -75,6 +32,13 @@ class AllOf:
     def __post_init__(self) -> None:
         if not self.parts:
             raise InputError("AllOf has no parts: give it at least one check")
+
+    def prepare(self, settings: Settings) -> "AllOf":
+        return AllOf({name: prepared(part, settings) for name, part in self.parts.items()})
+
+    @property
+    def asymptotics(self) -> Any:
+        return getattr(next(iter(self.parts.values())), "asymptotics", None)
 
     def sweeps(self) -> Sequence[Sweep]:
         return [sweep for part in self.parts.values() for sweep in part.sweeps()]
@@ -121,6 +85,11 @@ class ExponentGap:
     def __post_init__(self) -> None:
         if self.first.sweep.name == self.second.sweep.name:
             raise InputError("the two sweeps of a gap share a name, and so their seeds: give each its own `name`")
+
+    def prepare(self, settings: Settings) -> Any:
+        first, second = self.first.prepare(settings), self.second.prepare(settings)
+        underived = [law for law in (first, second) if not isinstance(law, PowerLaw)]
+        return underived[0] if underived else replace(self, first=first, second=second)
 
     def sweeps(self) -> Sequence[Sweep]:
         return (self.first.sweep, self.second.sweep)

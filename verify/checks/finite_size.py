@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, Literal, get_args
 
 import sympy
 
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.parser import at_infinity, free_names
-from slopecheck.theory.general.formulas.symbolic import to_tree
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.verify.claims.claim import Settings
 from slopecheck.verify.core.errors import BAD_INPUT, InputError, unknown_name
@@ -25,7 +24,7 @@ ACCURACY = 1e-7
 class FiniteSize:
     """`value(size)` is the predicted mean at that size. It may also name parameters as further arguments.
 
-    `value` may be a SymPy expression in the size and the parameters instead, with sums and integrals in it.
+    `value` may be a formula in the size and the parameters instead, as text or in SymPy, with sums and integrals.
 
     `order` is ω, or several, where the relative error is O(size^-ω); an approximation needs one. The first link
     follows the value out to `reach`, by default 4096 times the largest size run, or as far as an expression stays
@@ -40,21 +39,37 @@ class FiniteSize:
     limit: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
-        if not (callable(self.value) or isinstance(self.value, sympy.Expr | Node)):
-            raise InputError(
-                f"the exact value is {self.value!r:.40}: give a function of the size or a SymPy expression"
-            )
+        if not (callable(self.value) or isinstance(self.value, str | sympy.Expr | Node)):
+            raise InputError(f"the exact value is {self.value!r:.40}: give a function of the size or a formula")
         if self.kind not in get_args(Kind):
             raise unknown_name("kind of finite-size value", self.kind, get_args(Kind))
         if self.kind == "approximation" and self.order is None:
             raise InputError("an approximation must state its error: give order=ω for a relative error O(size^-ω)")
 
-    def as_function(self, size: str, settings: Settings) -> "FiniteSize":
-        """The same, with an expression turned into a function of the size."""
-        if not isinstance(self.value, sympy.Expr | Node):
+    @classmethod
+    def of(cls, exact: Any) -> "FiniteSize | None":
+        return exact if exact is None or isinstance(exact, cls) else cls(exact)
+
+    @property
+    def is_formula(self) -> bool:
+        return isinstance(self.value, str | sympy.Expr | Node)
+
+    def in_two_sizes(self, names: Sequence[str], settings: Settings) -> Callable[[float, float], float]:
+        """The value as a function of two sizes."""
+        if self.is_formula:
+            value = _evaluated(settings.tree(self.value, *names), tuple(names), settings)
+        else:
+            value = partial(self.value, **settings.arguments_for(self.value, skip=2))
+        return cache(lambda *sizes: float(value(*(int(size) if size % 1 == 0 else size for size in sizes))))
+
+    def as_function(self, size: str, settings: Settings, *, follow: bool = True) -> "FiniteSize":
+        """The same, with an expression turned into a function of the size. To `follow` it, its reach is found."""
+        if not self.is_formula:
             return self
-        value = _evaluated(self.value if isinstance(self.value, Node) else to_tree(self.value), size, settings)
-        return replace(self, value=value, reach=self.reach or next(filter(partial(_is_precise, value), REACHES), None))
+        value = _evaluated(settings.tree(self.value, size), (size,), settings)
+        return replace(
+            self, value=value, reach=self.reach or next(filter(partial(_is_precise, value), REACHES * follow), None)
+        )
 
     @property
     def label(self) -> str:
@@ -68,20 +83,26 @@ class FiniteSize:
         return "unknown" if self.order is None else self.order
 
 
-def _evaluated(tree: Node, size: str, settings: Settings) -> Callable[[float], Any]:
-    from slopecheck.theory.general.arithmetic.evaluation import value_at
-
-    values = {name: settings[name] for name in sorted(free_names(tree) - {size})}
+def _evaluated(tree: Node, sizes: Sequence[str], settings: Settings) -> Callable[..., Any]:
+    values = {name: settings[name] for name in sorted(free_names(tree) - set(sizes))}
     point = {name: value for name, value in values.items() if isinstance(value, Fraction)}
     tree = at_infinity(tree, values.keys() - point.keys())
 
-    def value(x: float) -> Any:
+    def value(*at: float) -> Any:
         try:
-            return value_at(tree, {**point, size: Fraction(x)}, ACCURACY)
+            return _value_at(tree, (*point.items(), *zip(sizes, map(Fraction, at), strict=True)))
         except TheoryError as error:
-            raise InputError(f"the exact value fails at size {x:g} ({error}): mend it, or lower `reach`") from None
+            where = " and ".join(f"{size:g}" for size in at)
+            raise InputError(f"the exact value fails at size {where} ({error}): mend it, or lower `reach`") from None
 
     return value
+
+
+@lru_cache(maxsize=4096)
+def _value_at(tree: Node, point: tuple[tuple[str, Fraction], ...]) -> Any:
+    from slopecheck.theory.general.arithmetic.evaluation import value_at
+
+    return value_at(tree, dict(point), ACCURACY)
 
 
 def _is_precise(value: Callable[[float], Any], size: float) -> bool:

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from slopecheck.verify.checks.compound import finding_from
 from slopecheck.verify.checks.recorded import rivals_of, value_of
+from slopecheck.verify.checks.study import finding_from
 from slopecheck.verify.claims.claim import EXPONENT_MUTATIONS, Check, Data, Settings
 from slopecheck.verify.claims.conclusion import conclude
 from slopecheck.verify.claims.prediction import formulas

@@ -8,13 +8,12 @@ from typing import Any
 
 import sympy
 
-from slopecheck.verify.claims.prediction import LeadingTerm
+from slopecheck.verify.claims.prediction import ROUNDING, LeadingTerm
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.results import Link, LinkStatus
 
 NAME = "asymptote against exact value"
 POINTS = 7
-ROUNDING = 1e-3  # relative; lets a prediction be typed to four digits
 NOISE = 1e-9  # steps below this are the rounding of float64 values
 DRIFT = 0.1  # with no prefactor stated, the ratio to the asymptote must still settle to within this
 MARGIN = 5  # a limit is wrong only when it misses by this many times its own error
@@ -69,6 +68,12 @@ def exact_limit(value: Callable[[float], Any], term: LeadingTerm, start: float, 
     return ExactLimit(extrapolate(slopes), extrapolate(log_ratios), float(sizes[-1]))
 
 
+def derived_limit(derived: LeadingTerm, term: LeadingTerm) -> ExactLimit:
+    """The limit that the derivation engine found, beside the predicted `term`."""
+    log_ratio = math.log(derived.prefactor / term.prefactor) if derived.prefactor * term.prefactor > 0 else math.inf
+    return ExactLimit(Limit(derived.exponent, 0.0), Limit(log_ratio, 0.0), math.inf)
+
+
 def _judge(miss: float, error: float, scale: float, allowed: float) -> LinkStatus:
     if abs(miss) > MARGIN * error + ROUNDING * scale:
         return "fails"
@@ -86,6 +91,5 @@ def first_link(limit: ExactLimit, term: LeadingTerm, exponent_allowed: float, pr
     elif status == "holds" and log_ratio.error > DRIFT and exponent.error * math.log(limit.reach) > DRIFT / 5:
         status, found = "undecided", found + ", but drifts from it as if by a logarithm"
     unsettled = " It has not settled there: raise its reach." if status == "undecided" else ""
-    return Link(
-        name=NAME, status=status, detail=f"Followed to size {limit.reach:.0e}, the exact value {found}.{unsettled}"
-    )
+    how = f"Followed to size {limit.reach:.0e}" if math.isfinite(limit.reach) else "In its derived limit"
+    return Link(name=NAME, status=status, detail=f"{how}, the exact value {found}.{unsettled}")

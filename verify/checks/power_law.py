@@ -10,11 +10,21 @@ import numpy as np
 import sympy
 
 from slopecheck.verify.checks.finite_size import DEFAULT_REACH, FiniteSize, at_settings
-from slopecheck.verify.checks.limit import ExactLimit, exact_limit, first_link
+from slopecheck.verify.checks.limit import ExactLimit, derived_limit, exact_limit, first_link
 from slopecheck.verify.checks.plots import power_law_plots
+from slopecheck.verify.checks.preparation import on_its_path, with_prediction
+from slopecheck.verify.checks.withholding import no_law
 from slopecheck.verify.claims.claim import EXPONENT_MUTATIONS, PREFACTOR_MUTATIONS, Check, Data, Settings
 from slopecheck.verify.claims.conclusion import as_link, conclude, judge_rivals
-from slopecheck.verify.claims.prediction import LeadingTerm, formulas, leading_term, size_symbol, states_prefactor
+from slopecheck.verify.claims.prediction import (
+    IF_STATED,
+    LeadingTerm,
+    formulas,
+    leading_term,
+    size_symbol,
+    states_prefactor,
+)
+from slopecheck.verify.claims.regimes import Asymptotics, NoLaw
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.results import Finding, Link, RivalResult
 from slopecheck.verify.running.sweep import Sweep
@@ -45,19 +55,22 @@ class PowerLaw:
     """Checks that what `sweep` measures follows `prediction`, a SymPy expression in the size and the parameters.
 
     The exponent is judged at `tolerance`, which is relative unless `absolute`. The prefactor is judged at
-    `prefactor_tolerance`, unless that is None or the prediction is a bare power. `exact` is a `FiniteSize`, or a
-    function or expression that is exact. Without one, `correction` says what the fit allows for, as in `check_slope`.
-    `rivals` maps names to wrong predictions; exponents 10% off each way are always added. With `falling`, a law
-    x^-α is reported as α.
+    `prefactor_tolerance`, unless that is None. A bare power has the prefactor 1 if that is given, and none otherwise.
+    `exact` is a `FiniteSize`, or a function or formula that is exact. Without one, `correction` says what the fit
+    allows for, as in `check_slope`. `rivals` maps names to wrong predictions; exponents 10% off each way are always
+    added. With `falling`, a law x^-α is reported as α.
+
+    Formulas may be text. With no prediction, the law is derived from `exact`, and the neighbouring regimes are rivals.
+    `along` names a second size with its path, as {"M": "N^(1/2)"}. The experiment and the formulas then take both.
     """
 
-    prediction: Any
-    sweep: Sweep
+    prediction: Any = None
+    sweep: Any = None
     exact: Any = None
     rivals: Mapping[str, Any] = field(default_factory=dict)
     tolerance: float = 0.05
     absolute: bool = False
-    prefactor_tolerance: float | None = 0.1
+    prefactor_tolerance: float | None = IF_STATED
     statistic: str = "mean"
     correction: str | float | Sequence[float] = "unknown"
     variable: Any = None
@@ -68,18 +81,37 @@ class PowerLaw:
     y_label: str = "measured value"
     derivation: Sequence[Any] = ()
     notes: Sequence[str] = ()
+    along: Mapping[str, Any] = field(default_factory=dict)
+    # `prepare` sets these: the formula that the law comes from, and the limit of `exact` where that was derived.
+    asymptotics: Asymptotics | None = field(default=None, repr=False)
+    exact_limit: LeadingTerm | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.sweep, Sweep):
             raise InputError("the second argument of PowerLaw is not a Sweep: write Sweep(experiment, sizes)")
         if not isinstance(self.rivals, Mapping):
             raise InputError("`rivals` is not a dictionary: name each, as in {'slower': D**-0.5}")
+        if self.prediction is None and self.exact is None:
+            raise InputError("PowerLaw predicts nothing: give a prediction, or a formula as `exact` to derive it from")
+
+    def prepare(self, settings: Settings) -> Any:
+        """The same law in SymPy, in one size and with a prediction."""
+        if self.asymptotics:
+            return self
+        try:
+            return with_prediction(on_its_path(self, settings), settings)
+        except NoLaw as error:
+            return no_law(error)
+
+    def prefactor_allowed(self, size: Any) -> float | None:
+        """The tolerance on the prefactor, or None if that is not judged."""
+        if self.prefactor_tolerance is IF_STATED:
+            return float(IF_STATED) if states_prefactor(self.prediction, size) else None
+        return self.prefactor_tolerance
 
     def finite_size(self, size: Any, settings: Settings) -> FiniteSize | None:
-        if self.exact is None:
-            return None
-        finite = self.exact if isinstance(self.exact, FiniteSize) else FiniteSize(self.exact)
-        return finite.as_function(str(size), settings)
+        finite = FiniteSize.of(self.exact)
+        return finite and finite.as_function(str(size), settings, follow=self.exact_limit is None)
 
     def validate(self, settings: Settings) -> None:
         """Refuse, before any trial is run, what could not be judged after them."""
@@ -99,7 +131,7 @@ class PowerLaw:
 
     def fit(self, data: Data, settings: Settings) -> SlopeFit:
         """The measured exponent, with its sign, as `judge` finds it."""
-        return Chain(self, data, settings).fit()
+        return Chain(self.prepare(settings), data, settings).fit()
 
     def mutants(self, settings: Settings) -> Iterator[tuple[str, Check]]:
         size = size_symbol(self.prediction, settings, self.variable)
@@ -107,7 +139,7 @@ class PowerLaw:
         for name, factor in EXPONENT_MUTATIONS.items() if exponent else ():
             tilted = self.prediction * size ** sympy.Float((factor - 1) * exponent)
             yield f"{self.quantity} {name}", replace(self, prediction=tilted)
-        if self.prefactor_tolerance is not None and states_prefactor(self.prediction, size):
+        if self.prefactor_allowed(size) is not None:
             for name, factor in PREFACTOR_MUTATIONS.items():
                 yield f"prefactor {name}", replace(self, prediction=factor * self.prediction)
 
@@ -122,7 +154,7 @@ class Chain:
         self.sign = -1 if law.falling else 1
         low, high = tolerance_band(self.term.exponent, law.tolerance, absolute=law.absolute)
         self.allowed = (high - low) / 2
-        self.prefactor_tolerance = law.prefactor_tolerance if states_prefactor(law.prediction, self.size) else None
+        self.prefactor_tolerance = law.prefactor_allowed(self.size)
         self.x, self.y = data[law.sweep.name].sizes, data[law.sweep.name][law.output]
         # Copies of one number are one measurement, and say nothing of its noise.
         sizes, first, position = np.unique(self.x, return_index=True, return_inverse=True)
@@ -135,7 +167,10 @@ class Chain:
             self.exact = at_settings(self.finite.value, settings, law.sweep.sizes)
             unbounded = at_settings(self.finite.limit, settings, ()) if self.finite.limit else self.exact
             largest = max(law.sweep.sizes)
-            self.limit = exact_limit(unbounded, self.term, largest, self.finite.reach or DEFAULT_REACH * largest)
+            reach, derived = self.finite.reach or DEFAULT_REACH * largest, law.exact_limit
+            self.limit = (
+                derived_limit(derived, self.term) if derived else exact_limit(unbounded, self.term, largest, reach)
+            )
 
     def _options(self, own: LeadingTerm | None) -> dict[str, Any]:
         """How to fit. `own` is the asymptote of the exact value, by which the finite-size factor is known."""

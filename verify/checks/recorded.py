@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from slopecheck.verify.checks.compound import finding_from
 from slopecheck.verify.checks.plots import power_law_plots
+from slopecheck.verify.checks.study import finding_from
 from slopecheck.verify.claims.claim import EXPONENT_MUTATIONS, PREFACTOR_MUTATIONS, Check, Data, Settings
 from slopecheck.verify.claims.conclusion import as_link, conclude, judge_rivals
 from slopecheck.verify.claims.prediction import LeadingTerm, formulas

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from slopecheck.verify.checks.compound import Study
-from slopecheck.verify.claims.claim import Check, Data, Settings
+from slopecheck.verify.checks.study import Study
+from slopecheck.verify.claims.claim import Check, Data, Settings, prepared
 from slopecheck.verify.claims.conclusion import conclude
+from slopecheck.verify.claims.regimes import NoLaw
 from slopecheck.verify.core.results import Finding
 from slopecheck.verify.running.sweep import Sweep
 
@@ -33,6 +34,13 @@ class _Early:
     why: str
     advice: str
 
+    def prepare(self, settings: Settings) -> "_Early":
+        return _Early(prepared(self.check, settings), self.why, self.advice)
+
+    @property
+    def asymptotics(self) -> Any:
+        return getattr(self.check, "asymptotics", None)
+
     def sweeps(self) -> Sequence[Sweep]:
         return self.check.sweeps()
 
@@ -52,3 +60,8 @@ def unmeasured(reason: str, advice: str, derivation: Sequence[Any] = (), **field
     """An inconclusive check that runs nothing, for parameters at which no size in reach would test the claim."""
     finding = Finding(status="inconclusive", reason=reason, advice=advice, **fields)
     return Study((), lambda data, predicted: finding, derivation=derivation)
+
+
+def no_law(error: NoLaw) -> Study:
+    advice = "State the law as `prediction`, or run `slopecheck derive` on the formula to see where it stops."
+    return unmeasured(f"Nothing was measured, because {error}.", advice)

@@ -32,9 +32,12 @@ def _breach(relation: Any, settings: Settings, claim: Claim) -> str | None:
 
 def check_requirements(claim: Claim, settings: Settings) -> None:
     """Refuse parameters at which the claim's model does not exist."""
-    for relation in claim.requirements:
-        if breach := _breach(relation, settings, claim):
-            raise InputError(f"the model needs {breach}: change the parameters with --set")
+    if breach := broken_requirement(claim, settings):
+        raise InputError(f"the model needs {breach}: change the parameters with --set")
+
+
+def broken_requirement(claim: Claim, settings: Settings) -> str | None:
+    return next(filter(None, (_breach(relation, settings, claim) for relation in claim.requirements)), None)
 
 
 def broken_assumption(claim: Claim, settings: Settings) -> str | None:

@@ -21,4 +21,4 @@ def judge_mutants(plan: Plan, runner: Runner, seed: int = 0) -> Iterator[Mutant]
         return
     data = measure(plan, runner, seed)
     for change, mutant in mutants:
-        yield Mutant(plan.claim.id, change, mutant.judge(data, plan.settings).status)
+        yield Mutant(plan.id, change, plan.judge(mutant, data).status)

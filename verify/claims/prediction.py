@@ -1,5 +1,6 @@
 """Reading the exponent and prefactor off a SymPy prediction."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,15 @@ from slopecheck.verify.claims.claim import Settings
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.results import Formula
 
+ROUNDING = 1e-3  # relative; lets a prediction be typed to four digits
 CHECK_SIZES = (10**200, 10**400)
+
+
+class _Default(float):
+    """A number that can be told from the same one given by a user."""
+
+
+IF_STATED = _Default(0.1)  # the tolerance on a prefactor, where the prediction states one
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,11 @@ class LeadingTerm:
 
     def __call__(self, size: float) -> float:
         return float(self.prefactor * self.unit(size))
+
+    def has_form_of(self, other: "LeadingTerm") -> bool:
+        """Whether the two have the same powers, as far as an exponent that is typed to four digits can."""
+        pairs = (self.exponent, other.exponent), (self.log_power, other.log_power)
+        return all(math.isclose(*pair, rel_tol=ROUNDING, abs_tol=1e-9) for pair in pairs)
 
     def unit(self, size: float) -> Any:
         """The term with a prefactor of 1, as a SymPy float, which cannot overflow."""

@@ -1,20 +1,30 @@
 """Running claims: plan all of them, then measure and judge each."""
 
+import math
 import platform
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from importlib.metadata import version
+from itertools import groupby
 from typing import get_args
 
 from slopecheck.theory.general.formulas.names import canonical_name
 from slopecheck.verify.claims.claim import Check, Claim, Data, Profile, Settings
-from slopecheck.verify.claims.domain import broken_assumption, check_requirements, stated_assumptions
+from slopecheck.verify.claims.domain import (
+    broken_assumption,
+    broken_requirement,
+    check_requirements,
+    stated_assumptions,
+)
+from slopecheck.verify.claims.grid import Axes, as_axis, grid_points, point_id, varying
+from slopecheck.verify.claims.overview import Judged, overview
 from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.core.results import ClaimResult, Finding, Results, SweepRecord
-from slopecheck.verify.core.settings import Number, as_number, show_number
+from slopecheck.verify.core.settings import Number, show_number
 from slopecheck.verify.running.runner import Runner
 from slopecheck.verify.running.sweep import Sweep, TrialError
+from slopecheck.verify.stats.judgement import LEVEL, simultaneous
 
 PACKAGES = ("slopecheck", "sympy", "mpmath", "numpy", "scipy", "torch")
 
@@ -24,13 +34,26 @@ Progress = Callable[[str, int, int], None]
 
 @dataclass(frozen=True)
 class Plan:
-    """A claim at its parameters: its check and sweeps, or the assumption that rules it out."""
+    """A claim at its parameters: its check and sweeps, or the assumption that rules it out.
+
+    On a grid, `axes` are the parameters that vary, and `points` counts the verdicts that share one error rate.
+    """
 
     claim: Claim
     settings: Settings
     check: Check | None = None
     sweeps: tuple[Sweep, ...] = ()
     broken: str | None = None
+    axes: tuple[str, ...] = ()
+    points: int = 1
+
+    @property
+    def id(self) -> str:
+        return point_id(self.claim.id, self.settings.parameters, self.axes)
+
+    def judge(self, check: Check, data: Data) -> Finding:
+        with simultaneous(self.points):
+            return check.judge(data, self.settings)
 
 
 def plan_claim(claim: Claim, given: Mapping[str, Number], profile: Profile = "quick", device: str = "cpu") -> Plan:
@@ -50,12 +73,35 @@ def plan_claim(claim: Claim, given: Mapping[str, Number], profile: Profile = "qu
     return Plan(claim, settings, check, sweeps)
 
 
+def plan_grid(claim: Claim, given: Axes, profile: Profile, device: str) -> list[Plan]:
+    """The claim at each point of its grid. A point where the model does not exist is out of the domain."""
+    points = grid_points(claim.grid, {name: axis for name, axis in given.items() if name in claim.parameters})
+    settings = [claim.settings(point, profile, device) for point in points]
+    missing = [broken_requirement(claim, each) for each in settings]
+    if all(missing):
+        check_requirements(claim, settings[0])
+    plans = [
+        Plan(claim, each, broken=broken) if broken else plan_claim(claim, point, profile, device)
+        for point, each, broken in zip(points, settings, missing, strict=True)
+    ]
+    axes, inside = tuple(varying([each.parameters for each in settings])), sum(not plan.broken for plan in plans)
+    return [replace(plan, axes=axes, points=max(inside, 1)) for plan in plans]
+
+
+def with_effort(plan: Plan, effort: float) -> Plan:
+    """The plan with `effort` times the trials. A trial keeps its seed, so stored ones are used again."""
+    if not 0 < effort < math.inf:
+        raise InputError(f"the effort is {effort:g}: give a positive multiplier of the trials, such as 4")
+    counts = [[max(math.ceil(effort * count), min(count, 2)) for count in sweep.counts] for sweep in plan.sweeps]
+    return replace(plan, sweeps=tuple(replace(s, trials=each) for s, each in zip(plan.sweeps, counts, strict=True)))
+
+
 def measure(plan: Plan, runner: Runner, seed: int, progress: Progress | None = None) -> Data:
     total = sum(sum(sweep.counts) for sweep in plan.sweeps)
 
     def advance(finished: int) -> None:
         if progress:
-            progress(plan.claim.id, total, finished)
+            progress(plan.id, total, finished)
 
     advance(0)
     return {sweep.name: runner.run(sweep, seed, advance) for sweep in plan.sweeps}
@@ -64,7 +110,10 @@ def measure(plan: Plan, runner: Runner, seed: int, progress: Progress | None = N
 def _find(plan: Plan, runner: Runner, seed: int, progress: Progress | None) -> Finding:
     if plan.check is None:
         return Finding(status="out-of-domain", reason=f"The claim assumes {plan.broken}.")
-    return plan.check.judge(measure(plan, runner, seed, progress), plan.settings)
+    finding = plan.judge(plan.check, measure(plan, runner, seed, progress))
+    share = f"{100 - (1 - LEVEL) * 100 / plan.points:.4g}%"
+    note = f"This is one of {plan.points} points. Its intervals are at {share}, so that all hold together at 99%."
+    return finding.model_copy(update={"notes": (*finding.notes, note)}) if plan.points > 1 else finding
 
 
 def run_plan(plan: Plan, runner: Runner, seed: int, progress: Progress | None = None) -> ClaimResult:
@@ -81,7 +130,7 @@ def run_plan(plan: Plan, runner: Runner, seed: int, progress: Progress | None = 
         )
     return ClaimResult(
         **dict(finding),
-        id=claim.id,
+        id=plan.id,
         statement=claim.statement,
         source=claim.source,
         expected=expected,
@@ -105,13 +154,24 @@ def plan_claims(
     if repeated := [name for name in ids if ids.count(name) > 1]:
         raise InputError(f"two claims have the id {repeated[0]!r}: give each its own")
     known = dict.fromkeys(name for claim in claims for name in claim.parameters)
-    given: dict[str, Number] = {}
+    given: dict[str, Sequence[Number]] = {}
     for name, value in parameters.items():
         spellings = [spelling for spelling in known if canonical_name(spelling) == canonical_name(name)]
         if not spellings:
             raise unknown_name("parameter", name, known)
-        given |= dict.fromkeys(spellings, as_number(value, name))
-    return [plan_claim(claim, given, profile, device) for claim in claims]
+        given |= dict.fromkeys(spellings, as_axis(value, name))
+    return [plan for claim in claims for plan in plan_grid(claim, given, profile, device)]
+
+
+def with_overviews(plans: Sequence[Plan], results: Sequence[ClaimResult]) -> Iterator[ClaimResult]:
+    """The results, where the first point of each grid holds the plots of that whole grid."""
+    for name, group in groupby(zip(plans, results, strict=True), key=lambda pair: pair[0].claim.id):
+        own, (first, *others) = zip(*group, strict=True)
+        if others:
+            formula = next(filter(None, (getattr(plan.check, "asymptotics", None) for plan in own)), None)
+            points = [Judged(plan.settings, result) for plan, result in zip(own, (first, *others), strict=True)]
+            first = first.model_copy(update={"overview": overview(name, points, own[0].axes, formula)})
+        yield from (first, *others)
 
 
 def versions() -> dict[str, str]:
@@ -127,9 +187,11 @@ def run_claims(
     device: str = "cpu",
     runner: Runner | None = None,
     progress: Progress | None = None,
+    effort: float = 1,
 ) -> Results:
-    """Measure and judge claims. `parameters` overrides their defaults, as `--set` does."""
+    """Measure and judge claims. `parameters` overrides their defaults, as `--set` does, and a list makes a grid."""
     plans = plan_claims([claims] if isinstance(claims, Claim) else list(claims), parameters or {}, profile, device)
+    plans = [with_effort(plan, effort) for plan in plans]
     with nullcontext(runner) if runner else Runner() as active:
-        found = tuple(run_plan(plan, active, seed, progress) for plan in plans)
-    return Results(claims=found, seed=seed, profile=profile, versions=versions())
+        found = [run_plan(plan, active, seed, progress) for plan in plans]
+    return Results(claims=tuple(with_overviews(plans, found)), seed=seed, profile=profile, versions=versions())

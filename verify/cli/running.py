@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 import typer
 
+from slopecheck.verify.claims.grid import parse_axes
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.files import require_writable
-from slopecheck.verify.core.settings import parse_settings
 
 if TYPE_CHECKING:
     from slopecheck.verify.claims.claim import Claim
@@ -28,6 +28,15 @@ TargetsArgument = Annotated[
     typer.Argument(metavar="[TARGET]...", help="Claim ids, prefixes such as sparse, or .py and .toml files."),
 ]
 ProfileOption = Annotated[Literal["quick", "full"], typer.Option("--profile", help="How many sizes and trials.")]
+GridOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="NAME=VALUE",
+        help="Set a parameter: 0.3, 3/10, 1e9 or inf. A list such as 2,3,7 runs each value. Repeats.",
+    ),
+]
+EffortOption = Annotated[float, typer.Option("--effort", metavar="K", help="Multiply every number of trials by K.")]
 OutOption = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where the results and the report go.")]
 WorkersOption = Annotated[int | None, typer.Option("--workers", help="Local processes. By default, one a core.")]
 StoreOption = Annotated[
@@ -46,6 +55,7 @@ class RunOptions:
     assignments: Sequence[str] | None = None
     profile: Literal["quick", "full"] = "quick"
     seed: int = 0
+    effort: float = 1
     out: Path = DEFAULT_FOLDER
     device: str = "cpu"
     workers: int | None = None
@@ -57,8 +67,9 @@ class RunOptions:
         """The command that repeats the run. How it was run, and where it was written, change no number."""
         settings = [word for assignment in self.assignments or () for word in ("--set", assignment)]
         device = [] if self.device == "cpu" else ["--device", self.device]
+        effort = [] if self.effort == 1 else ["--effort", f"{self.effort:.15g}"]
         return shlex.join(
-            ["slopecheck", *words, *settings, "--profile", self.profile, "--seed", str(self.seed), *device]
+            ["slopecheck", *words, *settings, "--profile", self.profile, "--seed", str(self.seed), *effort, *device]
         )
 
 
@@ -78,7 +89,7 @@ def open_runner(options: RunOptions) -> "Runner":
 
 
 def _run(load: Callable[[], Sequence["Claim"]], options: RunOptions) -> "Results":
-    parameters = parse_settings(options.assignments)
+    parameters = parse_axes(options.assignments)
     require_writable(options.out)
 
     from slopecheck.verify.claims.run import run_claims
@@ -97,6 +108,7 @@ def _run(load: Callable[[], Sequence["Claim"]], options: RunOptions) -> "Results
                     device=options.device,
                     runner=runner,
                     progress=progress,
+                    effort=options.effort,
                 )
         except KeyboardInterrupt:
             resumes = "" if options.store == "none" else " Finished trials are stored, and the same command resumes."
@@ -117,7 +129,12 @@ def run_and_report(load: Callable[[], Sequence["Claim"]], words: Sequence[str], 
     from slopecheck.verify.report.terminal import print_summary
     from slopecheck.verify.report.writer import write_report
 
-    refused = [claim for claim in results.claims if claim_status(claim, claim.id in words) == BAD_INPUT]
+    # A grid that was asked for by name is refused only if none of its points is in the domain.
+    inside = {claim.id.partition("[")[0] for claim in results.claims if claim.status != "out-of-domain"}
+    named = set(words) - inside
+    refused = [
+        claim for claim in results.claims if claim_status(claim, claim.id.partition("[")[0] in named) == BAD_INPUT
+    ]
     only_refused = bool(refused) and all(claim.status == "out-of-domain" for claim in results.claims)
     if not (only_refused and (options.out / "results.json").exists()):
         written = write_report(results, options.out)

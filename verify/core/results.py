@@ -120,6 +120,7 @@ class ClaimResult(Finding):
     parameters: dict[str, str] = Field(default_factory=dict)
     assumptions: tuple[Formula, ...] = ()
     sweeps: tuple[SweepRecord, ...] = ()
+    overview: tuple[Plot, ...] = ()  # at the first point of a grid of parameters, the plots of the whole grid
 
     def _repr_html_(self) -> str:
         return notebook.render(self)

@@ -33,7 +33,7 @@ def read_results(path: Path | str) -> Results:
         place = one_line("".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in fault["loc"]), 120)
         raise InputError(f"{name} is wrong at {place[1:]} ({fault['msg']}): mend it, or {_FIX}") from error
     for index, claim in enumerate(results.claims):
-        if not all(map(_lengths_agree, claim.plots)):
+        if not all(map(_lengths_agree, (*claim.plots, *claim.overview))):
             raise InputError(f"{name} is wrong at claims[{index}].plots (lists of unequal length): mend it, or {_FIX}")
     return results
 

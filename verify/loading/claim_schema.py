@@ -39,6 +39,8 @@ Text = Annotated[str, BeforeValidator(_as_text)]  # a formula, which may be writ
 Pair = Annotated[list[Text], Field(min_length=2, max_length=2)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Count = Annotated[int, BeforeValidator(_whole)]
+Sizes = Annotated[list[Text], Field(max_length=1000)]
+Names = Annotated[list[str], BeforeValidator(_as_list)]
 Orders = Annotated[list[Positive], BeforeValidator(_as_list)]
 
 
@@ -69,19 +71,28 @@ class StepEntry(Entry):
 
 
 class Judged(Entry):
+    grid: Annotated[list[dict[str, Annotated[list[Text], BeforeValidator(_as_list)]]], BeforeValidator(_as_list)] = []
     tolerance: Positive = 0.05
     absolute: bool = False
     rivals: Annotated[dict[str, Text], BeforeValidator(_named), Field(max_length=50)] = {}
 
 
-class Law(Judged):
+class Measured(Judged):
+    statistic: Literal["mean", "median", "log-mean"] = "mean"
+    correction: Literal["unknown", "none", "floor"] | Orders = "unknown"
+
+
+class Law(Measured):
     x: str
     slope: Text | None = None
     prefactor: Text | None = None
     log_power: Text = "0"
     prefactor_tolerance: Positive = 0.1
-    statistic: Literal["mean", "median", "log-mean"] = "mean"
-    correction: Literal["unknown", "none", "floor"] | Orders = "unknown"
+
+    def unused(self) -> list[str]:
+        """A slope claims nothing of the prefactor, and a file that has a tolerance for it all the same is told so."""
+        idle = self.slope is not None and self.prefactor is None and "prefactor_tolerance" in self.model_fields_set
+        return ["`prefactor_tolerance` has nothing to judge: add `prefactor`."] * idle
 
 
 class FromFile(Keys):
@@ -108,17 +119,42 @@ class FitClaim(Judged, FromFile):
     bounds: dict[str, Annotated[list[float], Field(min_length=2, max_length=2)]] = {}
 
 
-class ExperimentClaim(Law):
+class Simulated(Measured):
     experiment: str
-    sizes: Annotated[list[Text], Field(max_length=1000)]
-    trials: Count | list[Count] = 24
     y: str | None = None
     prediction: Text | None = None
     arguments: dict[str, Any] = {}
     exact: str | None = None
     exact_kind: Literal["exact", "lower-bound", "upper-bound", "approximation"] = "exact"
     exact_order: Orders | None = None
+
+
+class ExperimentClaim(Law, Simulated):
+    sizes: Sizes
+    trials: Count | list[Count] = 24
+    along: dict[str, Text] = {}
     reach: Positive | None = None
+
+
+class TwoSizes(Simulated):
+    x: Annotated[list[str], Field(min_length=2, max_length=2)]
+
+
+class GridClaim(TwoSizes):
+    sizes: dict[str, Sizes]
+    trials: Count = 24
+    prefactor_tolerance: Positive | Literal[False] = 0.1
+
+
+class BudgetClaim(TwoSizes):
+    cost: str
+    budgets: Sizes
+    trials: Count | list[Count] = 24
+    window: Sizes = ["1/4", "4"]
+    around: Text | None = None
+    fractional: Names = []
+    judged: Names = []
+    prediction: Text | dict[str, Text] | None = None  # type: ignore[assignment]
 
 
 class ClaimFile(Keys):
@@ -150,13 +186,33 @@ def validated(model: type[Model], table: Mapping[str, Any]) -> Model:
         raise InputError(f"{key} is {table[key]!r:.60}: {advice[0].lower()}{advice[1:]}") from None
 
 
-def claim_model(table: Mapping[str, Any]) -> type[DataClaim | FitClaim | ExperimentClaim]:
+def claim_model(table: Mapping[str, Any]) -> type[Judged]:
     """The kind of claim whose keys the table has most of, so that a misspelt key is held against the right list."""
     if "experiment" in table and "data" in table:
         raise InputError("it has both `data` and `experiment`: keep one")
+    if table.keys() & {"cost", "budgets"}:
+        return BudgetClaim
+    if isinstance(table.get("sizes"), dict):
+        return GridClaim
+    if isinstance(table.get("x"), list) and "experiment" in table:
+        raise InputError("it has two sizes: give `sizes` as a table of lists, or `along`, or `cost` and `budgets`")
     if table.keys() & {"experiment", "function", "sizes"}:
         return ExperimentClaim
     return FitClaim if table.keys() & {"law", "parameter"} else DataClaim
+
+
+def on_one_size(table: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A claim along a path may name both sizes in `x`, and give its `sizes` as a table. It sweeps only one."""
+    if not isinstance(along := table.get("along"), dict) or not along:
+        return table
+    x, sizes = table.get("x"), table.get("sizes")
+    if isinstance(x, list) and len(swept := [name for name in x if not (isinstance(name, str) and name in along)]) == 1:
+        x = swept[0]
+    if isinstance(sizes, dict):
+        if list(sizes) != [x]:
+            raise InputError(f"`along` gives {next(iter(along))}, so `sizes` lists the other size alone: mend it")
+        sizes = sizes[x]
+    return {**table, **{key: value for key, value in {"x": x, "sizes": sizes}.items() if value is not None}}
 
 
 def _toml_advice(line: str) -> str:

@@ -98,6 +98,10 @@ class _Blaming:
     check: Check
     path: Path
 
+    @property
+    def asymptotics(self) -> object:
+        return getattr(self.check, "asymptotics", None)
+
     def sweeps(self) -> Sequence[Sweep]:
         with _blamed(self.path):
             return self.check.sweeps()

@@ -1,22 +1,24 @@
 """The steps and claims of a TOML file, as Claims."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import sympy
 
 from slopecheck.theory.general.formulas.conditions import counters, parse_approach
+from slopecheck.theory.general.formulas.names import canonical_name
 from slopecheck.theory.general.formulas.parser import free_names
 from slopecheck.theory.general.formulas.syntax import excerpt
 from slopecheck.theory.general.steps.statement import Span, Statement, whole_span
 from slopecheck.verify.checks.step import StepCheck, show_value
 from slopecheck.verify.claims.claim import Check, Claim
-from slopecheck.verify.core.errors import InputError
+from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.core.files import read_text
 from slopecheck.verify.loading import claim_schema as schema
 from slopecheck.verify.loading.toml_experiments import Experiments
-from slopecheck.verify.loading.toml_scope import Scope, read_scope, within
+from slopecheck.verify.loading.toml_scope import Scope, constant, read_scope, within
 
 
 def toml_claims(path: Path) -> list[Claim]:
@@ -86,11 +88,20 @@ def _in_words(keys: schema.StepEntry, spans: Sequence[Span]) -> str:
 
 
 def _claim(table: Mapping[str, Any], scope: Scope, experiments: Experiments) -> Claim:
+    table = schema.on_one_size(table)
     keys: Any = schema.validated(schema.claim_model(table), table)
+    with within("grid"):
+        grid = [{canonical_name(name): list(map(constant, axis)) for name, axis in part.items()} for part in keys.grid]
+        if unknown := [name for part in grid for name in part if name not in scope.values]:
+            raise unknown_name("parameter", unknown[0], scope.values)
+    # A parameter that has only a range takes its values from the grid.
+    firsts = {name: axis[0] for part in grid for name, axis in part.items() if axis and scope.values[name] is None}
+    scope = replace(scope, values={**scope.values, **firsts})
     check: Any
-    if isinstance(keys, schema.ExperimentClaim):
-        check = experiments.check(keys)
-        law = keys.prediction or f"{keys.x}^({keys.slope})"
+    if isinstance(keys, schema.Simulated):
+        check = replace(experiments, scope=scope).check(keys)
+        sloped = isinstance(keys, schema.Law) and keys.slope is not None and f"{keys.x}^({keys.slope})"
+        law = keys.prediction or sloped or keys.exact
         statement = f"What {keys.experiment} measures follows {law}"
     elif isinstance(keys, schema.FitClaim):
         check = _fitted(keys, scope, experiments.folder)
@@ -105,7 +116,17 @@ def _claim(table: Mapping[str, Any], scope: Scope, experiments: Experiments) -> 
                 scope.require_values(side)
             relation = sympy.Lt if condition.strict else sympy.Le
             assumptions.append(relation(scope.symbolic(condition.smaller), scope.symbolic(condition.larger)))
-    return Claim(keys.id, check, keys.statement or statement, keys.source, scope.values, assumptions, (), keys.expected)
+    return Claim(
+        keys.id,
+        check,
+        keys.statement or statement,
+        keys.source,
+        scope.values,
+        assumptions,
+        (),
+        keys.expected,
+        grid=grid,
+    )
 
 
 def _shared(keys: schema.DataClaim | schema.FitClaim, scope: Scope, folder: Path) -> dict[str, Any]:
@@ -124,6 +145,7 @@ def _recorded(keys: schema.DataClaim, scope: Scope, folder: Path) -> Check:
     check = RecordedSlope(
         slope=scope.expression("slope", keys.slope),
         prefactor=None if keys.prefactor is None else scope.expression("prefactor", keys.prefactor),
+        notes=keys.unused(),
         log_power=scope.expression("log_power", keys.log_power),
         **keys.model_dump(include={"x", "y", "errors", "statistic", "correction", "prefactor_tolerance"}),
         **_shared(keys, scope, folder),

@@ -64,7 +64,9 @@ class Scope:
 
     def symbolic(self, tree: Node, *sizes: str) -> sympy.Expr:
         if has_operator(tree):
-            raise InputError("sums, integrals and minima belong in steps and in `exact`: write the closed form here")
+            raise InputError(
+                "sums, integrals and minima belong in steps, `exact` and `prediction`: write the closed form here"
+            )
         known = {name: sympy.sympify(value, strict=True) for name, value in self.values.items() if value is not None}
         to_sympy(tree, {name: value for name, value in known.items() if name not in sizes})  # refuses a^a^a^a at a = 9
         return to_sympy(tree, {size: sympy.Symbol(size, positive=True) for size in sizes})

@@ -16,14 +16,14 @@ from slopecheck.verify.report.templates import make_environment
 
 
 def report_html(results: Results, drawings: Sequence[Sequence[str]]) -> str:
-    """The whole page. `drawings[i][j]` is the SVG of plot j of claim i."""
+    """The whole page. `drawings[i][j]` is the SVG of plot j of claim i, with its overview last."""
     return _render("report.html.j2", results, drawings, is_page=True)
 
 
 def fragment(record: Results | ClaimResult) -> str:
     """For a notebook: one claim, or a run's table with each claim folded under it. Its styles apply to it alone."""
     results = record if isinstance(record, Results) else Results(claims=(record,))
-    drawings = [_draw(claim.plots) for claim in results.claims]
+    drawings = [_draw((*claim.plots, *claim.overview)) for claim in results.claims]
     return _render("fragment.html.j2", results, drawings, is_single=results is not record)
 
 

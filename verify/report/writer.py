@@ -55,7 +55,7 @@ def results_json(results: Results) -> str:
 
 def write_documents(results: Results, folder: Path) -> WrittenReport:
     """Write all but results.json. Everything is made in memory before any earlier file is touched."""
-    plots = sum(len(claim.plots) for claim in results.claims)
+    plots = sum(len(claim.plots) + len(claim.overview) for claim in results.claims)
     if max(plots, len(results.claims)) > MOST_CLAIMS_OR_PLOTS:
         raise InputError(
             f"a report holds at most {MOST_CLAIMS_OR_PLOTS} claims and as many plots, and this run has "
@@ -110,7 +110,7 @@ def _encodable(value: Any) -> Any:
 def _render(results: Results) -> dict[str, bytes]:
     from slopecheck.verify.report.figures import draw
 
-    drawings = [[draw(plot) for plot in claim.plots] for claim in results.claims]
+    drawings = [[draw(plot) for plot in (*claim.plots, *claim.overview)] for claim in results.claims]
     files: dict[str, bytes] = {}
     paths: list[list[str]] = []
     for claim, claim_drawings in zip(results.claims, drawings, strict=True):

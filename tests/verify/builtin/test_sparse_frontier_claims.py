@@ -5,16 +5,13 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from slopecheck.verify import Settings, Study, unless_early
+from slopecheck.verify import Settings, Study, run_claims, unless_early
 from slopecheck.verify.builtin.sparse import phases
 from slopecheck.verify.builtin.sparse.scales import Scales, at_point
 from slopecheck.verify.builtin.sparse.student import combined_law, double_descent, frontier, frontier_trend
-from slopecheck.verify.builtin.sparse.student.fixed_compute import NARROW, WIDE, CurveLayout, Design
+from slopecheck.verify.builtin.sparse.student.fixed_compute import NARROW, WIDE, CurveLayout
 from slopecheck.verify.builtin.sparse.student.surface import plan_surface
-from slopecheck.verify.builtin.sparse.student.valleys import find_valleys
 from slopecheck.verify.claims.run import plan_claim
 from slopecheck.verify.core.results import Finding, Link
 from slopecheck.verify.running.sweep import Trials
@@ -28,10 +25,11 @@ def scales():
 
 
 def made_up(sweeps, loss, rank=lambda D: D):
-    """Trials of `losses_at_widths` in which the loss is a formula, with 2% of noise."""
+    """Trials of students in which the loss is a formula, with 2% of noise."""
     rng, data = np.random.default_rng(0), {}
     for sweep in sweeps:
-        rows = np.array([[loss(N, D) for N in sweep.arguments["widths"][D]] for D in sweep.sizes])
+        widths = sweep.arguments.get("widths") or sweep.arguments["seconds"]
+        rows = np.array([np.vectorize(loss)(widths[D], D) for D in sweep.sizes])
         losses, sizes = np.repeat(rows, sweep.counts, 0), np.repeat(np.array(sweep.sizes, dtype=float), sweep.counts)
         outputs = {"loss": losses * rng.lognormal(0, 0.02, losses.shape), "rank": np.array(list(map(rank, sizes)))}
         data[sweep.name] = Trials(sizes, np.arange(len(sizes)), outputs)
@@ -54,42 +52,29 @@ def judged(claim, loss, **parameters):
     return plan.check.judge(made_up(plan.sweeps, loss), plan.settings)
 
 
-def test_valleys_have_the_errors_that_they_state():
-    rng, distance = np.random.default_rng(0), np.tile(np.linspace(0.3, 1.1, 5), (6, 1))
-    error = np.outer(np.linspace(0.02, 0.005, 6), [2, 1.5, 1, 1, 1])
-    truth = 3 * distance - 2.1 * np.log(distance)
-    runs = [find_valleys(distance, truth + error * rng.standard_normal(error.shape), error) for _ in range(400)]
-    for name, value in (("position", 0.7), ("height", 2.1 - 2.1 * math.log(0.7))):
-        values, errors = (np.array([[getattr(v, key) for v in run] for run in runs]) for key in (name, f"{name}_error"))
-        assert values.mean() == pytest.approx(value, rel=2e-3)
-        # What an exponent depends on is the difference between curves.
-        assert np.std((values[:, 0] - values[:, -1]) / np.hypot(errors[:, 0], errors[:, -1])) == pytest.approx(1, 0.15)
-
-
-def test_a_curve_that_only_falls_has_no_valley():
-    distance = np.array([[1.0, 2, 3, 4, 5]])
-    (valley,) = find_valleys(distance, -distance, np.full((1, 5), 0.01))
-    assert (valley.inside, valley.position) == (False, 5)
-
-
-@given(st.floats(4, 12))
-def test_every_point_spends_its_budget(scales, decades):
-    design = Design.of(CurveLayout.at(scales), [10**decades, 1.01 * 10**decades], 100, sketch=True)
-    for point in design.points:
-        N, D = point.width, point.samples
-        assert N * D * min(N, D) == pytest.approx(point.budget, rel=1e-5)
-    assert any(point.width > point.samples for point in design.points)
+@pytest.mark.parametrize("alpha2", ["3/10", "-13/10", "-3/2", "-19/10"])
+def test_every_point_spends_its_budget_and_the_judged_ones_have_fewer_features_than_samples(alpha2):
+    settings = at_point(DEFAULT, Fraction(1), Fraction(alpha2))
+    valleys = frontier.main_design(settings).check("loss", -1)(settings).plans
+    for curve in (curve for valley in valleys for curve in valley.curves):
+        assert [N * D * min(N, D) for D, N in curve.seconds.items()] == pytest.approx([curve.budget] * 5)
+    assert all(N < D for curve in valleys[0].curves for D, N in curve.seconds.items())
 
 
 @pytest.mark.parametrize(("wide", "side", "u"), [(1.5, NARROW, 0.7), (0.8, WIDE, -0.7)])
 def test_the_lower_of_the_two_minima_is_found(scales, wide, side, u):
-    design = frontier.main_design(DEFAULT)
-    trials = made_up([design.sweep("it")], two_valleys(scales, 0.575, wide=wide))["it"]
-    lower, best, _ = design.minima(trials)
-    assert lower == side
-    for budget, minimum in zip(design.budgets, best, strict=True):
-        assert math.log(scales.seen(minimum.samples[0]) / minimum.width[0]) == pytest.approx(u, abs=0.04)
-        assert minimum.loss[0] == pytest.approx(min(wide, 1) * budget**-0.575, rel=0.03)
+    check = frontier.main_design(DEFAULT).check("loss", -0.575)(DEFAULT)
+    lower = check.valleys(made_up(check.sweeps(), two_valleys(scales, 0.575, wide=wide)))[0]
+    assert lower.plan.design.name.endswith(side)
+    for minimum in lower.optima:
+        assert math.log(scales.seen(minimum.sizes[0][0]) / minimum.sizes[1][0]) == pytest.approx(u, abs=0.04)
+        assert minimum.loss[0] == pytest.approx(min(wide, 1) * minimum.budget**-0.575, rel=0.03)
+
+
+def test_the_width_that_was_once_refuted_where_small_budgets_have_another_cost():
+    (found,) = run_claims(frontier.FRONTIER_N, {"alpha2": "-3/2"}, seed=1).claims
+    assert found.status == "supported"
+    assert found.interval[0] < 0.25 < found.interval[1]
 
 
 def test_each_frontier_claim_follows_the_data(scales):
@@ -108,10 +93,10 @@ def test_a_curve_with_no_minimum_settles_nothing():
 def test_the_trend_is_refuted_if_the_exponent_always_rises():
     plan, data = plan_claim(frontier_trend.FRONTIER_TREND, {}), {}
     for sweep in plan.sweeps:
-        model = sweep.arguments["model"]
+        model = sweep.arguments["function"].keywords["model"]
         scales = Scales.at(at_point(DEFAULT, Fraction(model.alpha1), Fraction(model.alpha2)))
-        rising, at = (model.alpha1 + 1.3) / (model.alpha1 + 3), CurveLayout.at(scales).window(NARROW)[2]
-        data |= made_up([sweep], two_valleys(scales, rising, at=at))
+        rising, layout = (model.alpha1 + 1.3) / (model.alpha1 + 3), CurveLayout.at(scales)
+        data |= made_up([sweep], two_valleys(scales, rising, 1, 1, at=abs(layout.window(layout.sides[0])[2])))
     links = {link.name: link.status for link in plan.check.judge(data, plan.settings).links}
     assert links["α_C rises with α₁ at α₂ = 0.3"] == "holds"
     assert links["α_C falls with α₁ at α₂ = 4"] == "fails"

@@ -8,6 +8,7 @@ import typer
 from slopecheck.verify.cli.options import JsonOption, SeedOption
 from slopecheck.verify.cli.running import (
     DEFAULT_FOLDER,
+    EffortOption,
     OutOption,
     ProfileOption,
     RunOptions,
@@ -29,6 +30,7 @@ def command(
     text: Annotated[bool, typer.Option("--text", help="FILE is a text: count its words.")] = False,
     profile: ProfileOption = "quick",
     seed: SeedOption = 0,
+    effort: EffortOption = 1,
     out: OutOption = DEFAULT_FOLDER,
     workers: WorkersOption = None,
     store: StoreOption = None,
@@ -44,5 +46,7 @@ def command(
 
         return feature_claims(counts, mode)
 
-    options = RunOptions(profile=profile, seed=seed, out=out, workers=workers, store=store, as_json=as_json)
+    options = RunOptions(
+        profile=profile, seed=seed, effort=effort, out=out, workers=workers, store=store, as_json=as_json
+    )
     run_and_report(load, ["features", str(file), "--mode", mode, *(["--text"] if text else [])], options)

@@ -6,8 +6,10 @@ from dataclasses import asdict
 
 import typer
 
-from slopecheck.verify.cli.options import JsonOption, SeedOption, SetOption, print_json
+from slopecheck.verify.claims.grid import parse_axes
+from slopecheck.verify.cli.options import JsonOption, SeedOption, print_json
 from slopecheck.verify.cli.running import (
+    GridOption,
     ProfileOption,
     RunOptions,
     StoreOption,
@@ -16,12 +18,11 @@ from slopecheck.verify.cli.running import (
     open_runner,
 )
 from slopecheck.verify.core.errors import InputError
-from slopecheck.verify.core.settings import parse_settings
 
 
 def command(
     targets: TargetsArgument = None,
-    assignments: SetOption = None,
+    assignments: GridOption = None,
     profile: ProfileOption = "quick",
     seed: SeedOption = 0,
     workers: WorkersOption = None,
@@ -41,7 +42,7 @@ def command(
     console, mutants = Console(stderr=True) if as_json else Console(file=sys.stdout), []
     with redirect_stdout(sys.stderr), open_runner(RunOptions(workers=workers, store=store)) as runner:
         try:
-            for plan in plan_claims(select_claims(targets or [], profile), parse_settings(assignments), profile):
+            for plan in plan_claims(select_claims(targets or [], profile), parse_axes(assignments), profile):
                 for mutant in judge_mutants(plan, runner, seed):
                     console.out(
                         printable(f"{mutant.claim}, {mutant.change}: {mutant.status}", console), highlight=False

@@ -2,9 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from slopecheck.verify.cli.options import DeviceOption, JsonOption, SeedOption, SetOption
+from slopecheck.verify.cli.options import DeviceOption, JsonOption, SeedOption
 from slopecheck.verify.cli.running import (
     DEFAULT_FOLDER,
+    EffortOption,
+    GridOption,
     OutOption,
     ProfileOption,
     RunOptions,
@@ -21,9 +23,10 @@ if TYPE_CHECKING:
 
 def command(
     targets: TargetsArgument = None,
-    assignments: SetOption = None,
+    assignments: GridOption = None,
     profile: ProfileOption = "quick",
     seed: SeedOption = 0,
+    effort: EffortOption = 1,
     out: OutOption = DEFAULT_FOLDER,
     device: DeviceOption = "cpu",
     workers: WorkersOption = None,
@@ -42,6 +45,7 @@ def command(
         assignments=assignments,
         profile=profile,
         seed=seed,
+        effort=effort,
         out=out,
         device=device,
         workers=workers,

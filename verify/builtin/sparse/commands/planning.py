@@ -10,13 +10,15 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 import sympy
 
 from slopecheck.theory.sparse.frontier import LEAST_SQUARES_COST, derive_frontier
+from slopecheck.verify import BudgetSweep, Settings
 from slopecheck.verify.builtin.sparse.scales import Scales
 from slopecheck.verify.builtin.sparse.setup import DEFAULTS
-from slopecheck.verify.builtin.sparse.student.fixed_compute import CurveLayout, Design, Minimum, solve_rising
-from slopecheck.verify.claims.claim import Settings
+from slopecheck.verify.builtin.sparse.student.fixed_compute import CurveLayout
+from slopecheck.verify.checks.budgets import Optimum, SpentBudgets, size_at
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.settings import Number, parse_number, show_number
 from slopecheck.verify.report.tex_text import prose
@@ -25,7 +27,6 @@ from slopecheck.verify.running.runner import Runner
 MOST_SEEN, EFFORT = 360, 1800  # a few seconds
 FEWEST_SEEN = 10
 LARGEST_BUDGET = 1e60
-LOG_REACH = 600.0
 FULL_RANK = 0.8  # of K; with less, the measured curve is not yet the shape of the limit
 
 
@@ -112,18 +113,30 @@ def _layout(settings: Settings, cost: Any) -> CurveLayout:
         ) from error
 
 
-def _allocate(layout: CurveLayout, minimum: Minimum, measured: float, budget: float) -> Allocation:
+def _allocate(layout: CurveLayout, minimum: Optimum, rank: float, budget: float) -> Allocation:
     """Keep the minimum's ratio of width to rank, which is what holds it off the peak."""
-    scales, width, peak, loss = layout.scales, minimum.width[0], minimum.rank, minimum.loss[0]
-    if budget > measured:
-        ratio = width / minimum.rank
-        samples = solve_rising(lambda size: layout.cost(ratio * scales.seen(size), size), budget, LOG_REACH)
+    scales, width, peak, loss = layout.scales, minimum.sizes[1][0], rank, minimum.loss[0]
+    if budget > minimum.budget * (1 + 1e-9):
+        ratio = width / rank
+        samples = size_at(lambda size: layout.cost(ratio * scales.seen(size), size), budget)
         width, peak = ratio * scales.seen(samples), scales.seen(samples)
-        loss *= (samples / minimum.samples[0]) ** -scales.alpha_D
+        loss *= (samples / minimum.sizes[0][0]) ** -scales.alpha_D
     whole = max(1, round(width))
     # Rounding down a hair keeps the cost within the budget.
-    samples = max(1, math.floor(solve_rising(partial(layout.cost, whole), budget, LOG_REACH) * (1 - 1e-11)))
+    samples = max(1, math.floor(size_at(partial(layout.cost, whole), budget) * (1 - 1e-11)))
     return Allocation(whole, samples, loss, round(peak))
+
+
+def _measure(design: BudgetSweep, settings: Settings, runner: Runner, seed: int) -> tuple[Optimum, float, int]:
+    """The minimum of the sweep's one curve, the rank there, and the number of trials."""
+    plan = SpentBudgets(design, design.around, settings)
+    if not plan.curves:
+        raise InputError("the budget leaves too few samples to measure a minimum: give a larger one")
+    sweep = plan.curves[0].sweep
+    trials = runner.run(sweep, seed)
+    (minimum,) = plan.optima(plan.curves, [plan.curves[0].summary({sweep.name: trials}, "loss", "log-mean")])
+    ranks = [trials["rank"][trials.sizes == size].mean() for size in sweep.sizes]
+    return minimum, float(np.interp(minimum.sizes[0][0], sweep.sizes, ranks)), sum(sweep.counts)
 
 
 def plan_budget(
@@ -149,19 +162,22 @@ def plan_budget(
             f"a budget of {float(budget):g} is too small to have a frontier: give at least {1.05 * least:.2g}"
         )
     measured = min(float(budget), layout.budget(most))
-    design = Design.of(layout, [measured], EFFORT)
-    sweep = design.sweep("plan")
+    peak = size_at(layout.budget, measured)
     with Runner() as runner:
-        _, *sides = design.minima(runner.run(sweep, seed))
-    best, other = sorted((minimum for (minimum,) in sides), key=lambda minimum: minimum.loss)
-    if budget > measured and best.rank < FULL_RANK * scales.seen(best.samples[0]):
+        sides = [
+            _measure(layout.sweep(side, [peak], EFFORT, "plan"), scales.settings, runner, seed) for side in layout.sides
+        ]
+    sides.sort(key=lambda side: side[0].loss)
+    best, rank, _ = sides[0]
+    if budget > measured and rank < FULL_RANK * scales.seen(best.sizes[0][0]):
         raise InputError(
             f"at so small an alpha1 a quick sweep does not scale up: use a budget under {0.95 * measured:.2g}"
         )
-    why = scales.why_early(layout.peak_samples(measured)) if budget > measured else ""
+    why = scales.why_early(scales.samples(peak)) if budget > measured else ""
     warning = f"Treat the plan as rough: {why}." if why else ""
     if not best.inside:
         warning = "Treat the plan as rough: the sweep did not resolve its minimum, so its lowest point was used."
     alpha1, alpha2 = map(show_number, exponents.values())
-    chosen, rejected = (_allocate(layout, minimum, measured, float(budget)) for minimum in (best, other))
-    return BudgetPlan(float(budget), alpha1, alpha2, chosen, rejected, measured, sum(sweep.counts), seed, warning)
+    chosen, rejected = (_allocate(layout, minimum, rank, float(budget)) for minimum, rank, _ in sides)
+    trials = sum(count for _, _, count in sides)
+    return BudgetPlan(float(budget), alpha1, alpha2, chosen, rejected, measured, trials, seed, warning)

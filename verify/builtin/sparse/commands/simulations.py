@@ -1,6 +1,8 @@
 """The sparse experiments that can be run by name, from `slopecheck simulate` or a claim file."""
 
 from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from slopecheck.numerics.sparse import experiments
@@ -10,7 +12,7 @@ from slopecheck.verify.builtin.sparse.setup import DEFAULTS, simulated_model
 from slopecheck.verify.core.errors import unknown_name
 from slopecheck.verify.core.settings import Number, as_size, parse_number
 
-__all__ = ["DEFAULTS", "PARAMETERS", "named_sweep", "sizes_of"]
+__all__ = ["DEFAULTS", "PARAMETERS", "in_both_sizes", "named_sweep", "sizes_of"]
 
 # Each experiment with the sizes that it needs, in the order that it takes them.
 BY_NAME: dict[str, tuple[Callable[..., float], str]] = {
@@ -57,3 +59,11 @@ def named_sweep(
     fixed |= {other: required(other) for other in sizes_of(name) if other != swept}
     sizes = [required(swept)] if sizes is None else sizes
     return Sweep(_run, sizes, trials, {"name": name, "swept": swept, "fixed": fixed}, name)
+
+
+def in_both_sizes(name: str, sizes: Sequence[str], given: Mapping[str, Number], device: str) -> Callable[..., float]:
+    """The experiment as a function of both its sizes, by name, and of a seed."""
+    if sorted(sizes) != sorted(sizes_of(name)):
+        raise InputError(f"{name} has the sizes {' and '.join(sizes_of(name))}: vary those")
+    fixed = named_sweep(name, sizes[0], [1], 1, {**given, sizes[1]: Fraction(1)}, device).arguments["fixed"]
+    return partial(BY_NAME[name][0], **{key: value for key, value in fixed.items() if key not in sizes})

@@ -1,52 +1,27 @@
-"""Fixed-compute sweeps of the trained student, and the minimum on each side of the peak."""
+"""Where to train students at fixed compute: a window about the minimum on each side of the double-descent peak."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
-from itertools import count
 from typing import Any
 
 import numpy as np
 import sympy
-from scipy.optimize import brentq
 
-from slopecheck.numerics.sparse.model import Floats
-from slopecheck.numerics.sparse.surface import losses_at_widths
+from slopecheck.numerics.sparse.merged import MAX_MERGED_ROWS
+from slopecheck.numerics.sparse.surface import student_at
 from slopecheck.theory.sparse.frontier import LEAST_SQUARES_COST
 from slopecheck.theory.sparse.model import D, N
-from slopecheck.verify import Sweep, Trials, summarise
+from slopecheck.verify import BudgetSweep
 from slopecheck.verify.builtin.sparse.scales import Scales
-from slopecheck.verify.builtin.sparse.setup import simulated_model, spaced_sizes
-from slopecheck.verify.builtin.sparse.student.valleys import find_valleys
+from slopecheck.verify.builtin.sparse.setup import simulated_model
 
-NARROW, WIDE = "narrow", "wide"
+NARROW, WIDE = "below the peak", "above the peak"
 OFFSETS = (-0.7, -0.35, 0.0, 0.35, 0.7)  # of a window's points, in units of the layout's spread
 PEAK_ZONE = 0.4  # no window comes nearer to the peak, in the same units
 FAVOURED = 0.85  # the share of the work that goes to the side that is likelier to be lower
 FEWEST_TRIALS = 6
-SKETCH_TRIALS = 6
-LOG_RANGE = 100.0
-
-
-def solve_rising(function: Callable[[float], float], value: float, reach: float = LOG_RANGE) -> float:
-    """The size from 1 to e^reach at which a rising, positive function has this value, or the nearer end."""
-
-    def excess(log_size: float) -> float:
-        try:
-            return math.log(function(math.exp(log_size)) / value)
-        except OverflowError:
-            return math.inf
-
-    if excess(0) >= 0 or excess(reach) <= 0:
-        return 1.0 if excess(0) >= 0 else math.exp(reach)
-    return math.exp(brentq(lambda log_size: min(excess(log_size), 1e3), 0, reach, xtol=1e-13))
-
-
-@cache
-def cost_function(cost: Any) -> Callable[..., float]:
-    function: Callable[..., float] = sympy.lambdify((N, D), cost, "math")
-    return function
+SAMPLES_A_FEATURE = 2  # the fewest in a wide window: where N passes D the cost is another formula
 
 
 @dataclass(frozen=True)
@@ -58,6 +33,7 @@ class CurveLayout:
     """
 
     scales: Scales
+    formula: Any
     cost: Callable[..., float]
     rate: float
     spread: float
@@ -65,145 +41,68 @@ class CurveLayout:
 
     @classmethod
     def at(cls, scales: Scales, cost: Any = LEAST_SQUARES_COST) -> "CurveLayout":
-        spend, samples = cost_function(cost), 1e15
+        spend, samples = sympy.lambdify((N, D), cost, "math"), 1e15
         width = min(scales.seen(samples), samples / 4)
         base = spend(width, samples)
         trade = math.log(spend(width, 2 * samples) / base) / math.log(spend(2 * width, samples) / base)
         rate = scales.growth + trade
         naive = -math.log(max(scales.width_ratio(scales.growth / trade), 1e-9))
-        return cls(scales, spend, rate, min(math.log1p(rate / scales.alpha_D), 2.0), naive)
+        return cls(scales, cost, spend, rate, min(math.log1p(rate / scales.alpha_D), 2.0), naive)
 
     @property
-    def likelier_side(self) -> str:
-        return NARROW if self.naive > -self.spread / 3 else WIDE
+    def sides(self) -> tuple[str, str]:
+        """The one that is likelier to be lower comes first."""
+        return (NARROW, WIDE) if self.naive > -self.spread / 3 else (WIDE, NARROW)
 
     def budget(self, seen: float) -> float:
         """The budget whose peak is at K = `seen`."""
         return self.cost(seen, self.scales.samples(seen))
 
     def window(self, side: str) -> list[float]:
-        """The u of the points about one minimum, from the peak outwards."""
+        """The u of the points about one minimum, rising."""
         if side == WIDE:
             centre = -1.2 * self.spread
         else:
             centre = max(self.naive + 1.1 * self.spread, self.spread * (PEAK_ZONE - min(OFFSETS)))
-        return [centre + math.copysign(self.spread, centre) * offset for offset in OFFSETS]
+        return [centre + self.spread * offset for offset in OFFSETS]
 
-    def largest_peak(self, affordable: float) -> float:
-        """K at the peak of the largest budget whose samples all show at most `affordable` coordinates."""
-        return self.scales.most_seen(affordable) * math.exp(-self.window(NARROW)[-1] * self.scales.growth / self.rate)
+    def _seen_over_peak(self, u: float) -> float:
+        return math.exp(u * self.scales.growth / self.rate)
 
-    def peak_samples(self, budget: float) -> float:
-        return solve_rising(lambda samples: self.cost(self.scales.seen(samples), samples), budget)
+    def largest_peak(self, affordable: float, side: str = NARROW) -> float:
+        """K at the peak of the largest budget whose samples on that side all show at most `affordable` coordinates."""
+        return self.scales.most_seen(affordable) / self._seen_over_peak(self.window(side)[-1])
 
-    def samples(self, budget: float, u: float) -> int:
-        return max(1, round(self.peak_samples(budget) * math.exp(u / self.rate)))
+    def smallest_peak(self, wanted: float, side: str) -> float:
+        """K at the peak of the smallest budget at which the laws can hold all over the window, and N is below D."""
+        scales, u = self.scales, self.window(side)[0]
+        if side == NARROW:
+            return scales.fewest_seen(wanted)
+        log_samples = (math.log(SAMPLES_A_FEATURE * scales.G) - u) / max(1 - scales.growth, 1e-9)
+        seen = scales.seen(min(math.exp(min(log_samples, 100)), MAX_MERGED_ROWS))
+        return max(seen, scales.fewest_seen(wanted)) / self._seen_over_peak(u)
 
-    def sketch(self, budget: float) -> list[int]:
-        """A few D for the rest of the curve: the peak, and from the wide window down past N = D."""
-        square = solve_rising(lambda size: self.cost(size, size), budget)
-        last = self.samples(budget, self.window(WIDE)[-1])
-        return [self.samples(budget, self.naive), *(spaced_sizes(square / 2, last, 6)[:-1] if square < last else ())]
+    def sweep(self, side: str, peaks: Sequence[float], effort: float, name: str) -> BudgetSweep:
+        """The budgets with their peaks at these K. `effort` is the work for each, both sides together, in about ms."""
+        window, share = self.window(side), FAVOURED if side == self.sides[0] else 1 - FAVOURED
+        work = [sum(_effort(peak * self._seen_over_peak(u), side) for u in window) for peak in peaks]
+        # D at the peak is a power of the budget, which the largest peak and one far beyond it fix.
+        (budget, samples), far = ((self.budget(seen), self.scales.samples(seen)) for seen in (peaks[-1], 2 * peaks[-1]))
+        power = math.log(far[1] / samples) / math.log(far[0] / budget)
+        return BudgetSweep(
+            student_at,
+            self.formula,
+            [self.budget(peak) for peak in peaks],
+            x=("D", "N"),
+            trials=[max(FEWEST_TRIALS, round(effort * share / each)) for each in work],
+            window=np.exp(np.array(window) / self.rate).tolist(),
+            around=samples * (sympy.Symbol("C") / budget) ** power,
+            fractional=["N"],
+            arguments={"model": simulated_model(self.scales.settings)},
+            name=f"{name}, {side}",
+        )
 
 
 def _effort(seen: float, side: str) -> float:
     """Roughly the milliseconds of one trial. Only a narrow student needs a factorisation."""
     return 1.5 + seen / 150 + (side == NARROW) * (0.5 + (seen / 180) ** 3)
-
-
-@dataclass(frozen=True)
-class Point:
-    budget: float
-    side: str  # empty outside the two windows
-    samples: int
-    width: float
-    trials: int
-
-
-@dataclass(frozen=True)
-class Minimum:
-    """N*, D* and the least loss, each with the standard error of its logarithm.
-
-    `inside` is False where the window shows no minimum, and its lowest point then stands here.
-    """
-
-    width: tuple[float, float]
-    samples: tuple[float, float]
-    loss: tuple[float, float]
-    rank: float
-    inside: bool
-
-
-@dataclass(frozen=True)
-class Design:
-    """Points that each spend one of the budgets. No two have the same D, so that one sweep holds them all."""
-
-    layout: CurveLayout
-    budgets: tuple[float, ...]
-    points: tuple[Point, ...]
-
-    @classmethod
-    def of(cls, layout: CurveLayout, budgets: Sequence[float], effort: float, *, sketch: bool = False) -> "Design":
-        """`effort` is the work for each budget, in the units of `_effort`. `sketch` adds the rest of each curve."""
-        points: dict[int, Point] = {}
-        for budget in budgets:
-            wanted = [("", samples, SKETCH_TRIALS) for samples in layout.sketch(budget)] if sketch else []
-            for side in (NARROW, WIDE):
-                share = FAVOURED if side == layout.likelier_side else 1 - FAVOURED
-                sizes = [layout.samples(budget, u) for u in layout.window(side)]
-                work = sum(_effort(layout.scales.seen(samples), side) for samples in sizes)
-                wanted += [(side, samples, max(FEWEST_TRIALS, round(effort * share / work))) for samples in sizes]
-            for side, first, trials in wanted:
-                samples = next(size for size in count(first) if size not in points)
-                width = solve_rising(partial(layout.cost, D=samples), budget)
-                points[samples] = Point(budget, side, samples, round(width, 6), trials)
-        return cls(layout, tuple(budgets), tuple(points[samples] for samples in sorted(points)))
-
-    def sweep(self, name: str) -> Sweep:
-        widths = {point.samples: [point.width] for point in self.points}
-        arguments = {"model": simulated_model(self.layout.scales.settings), "widths": widths}
-        return Sweep(losses_at_widths, list(widths), [point.trials for point in self.points], arguments, name)
-
-    def curve(self, trials: Trials, budget: float, side: str | None = None) -> tuple[Floats, Any]:
-        """The widths, and the geometric mean of the loss by D, of one budget's points on one side or on any."""
-        points = [point for point in self.points if point.budget == budget and side in (None, point.side)]
-        own = np.isin(trials.sizes, [point.samples for point in points])
-        losses = np.maximum(trials["loss"][own, 0], np.finfo(float).tiny)
-        return np.array([point.width for point in points]), summarise(trials.sizes[own], losses, statistic="log-mean")
-
-    def _minima_on(self, trials: Trials, side: str) -> list[Minimum]:
-        layout, sign = self.layout, 1 if side == NARROW else -1
-        curves = [self.curve(trials, budget, side)[1] for budget in self.budgets]
-        peaks = np.array([[layout.peak_samples(budget)] for budget in self.budgets])
-        sizes, centre, error = (
-            np.array([getattr(curve, name) for curve in curves]) for name in ("sizes", "centre", "standard_error")
-        )
-        # Rounding D can put a point of a tiny budget on the peak.
-        distance = np.maximum(sign * np.log(sizes / peaks), 1e-3)
-        minima = []
-        for k, valley in enumerate(find_valleys(distance, np.log(centre), error / centre)):
-            samples = float(peaks[k, 0]) * math.exp(sign * valley.position)
-            width = solve_rising(partial(layout.cost, D=samples), self.budgets[k])
-            ranks = [trials["rank"][trials.sizes == size].mean() for size in sizes[k]]
-            minimum = Minimum(
-                (width, (layout.rate - layout.scales.growth) * valley.position_error),
-                (samples, valley.position_error),
-                (math.exp(valley.height), valley.height_error),
-                float(np.interp(samples, sizes[k], ranks)),
-                valley.inside,
-            )
-            minima.append(minimum)
-        return minima
-
-    def minima(self, trials: Trials) -> tuple[str, list[Minimum], list[Minimum]]:
-        """The side that is lower over the larger half of the budgets, its minima, and those of the other side.
-
-        Where noise hides which is lower, it is the side that was given most of the trials.
-        """
-        first = self.layout.likelier_side
-        second = WIDE if first == NARROW else NARROW
-        favoured, other = self._minima_on(trials, first), self._minima_on(trials, second)
-        pairs = list(zip(favoured, other, strict=True))[len(self.budgets) // 2 :]
-        excess = sum(math.log(one.loss[0] / two.loss[0]) for one, two in pairs)
-        error = math.hypot(*(minimum.loss[1] for pair in pairs for minimum in pair))
-        return (second, other, favoured) if excess > 2 * error else (first, favoured, other)

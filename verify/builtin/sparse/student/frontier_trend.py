@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
-from typing import Any
 
 import numpy as np
 import sympy
@@ -14,25 +13,23 @@ from slopecheck.theory.sparse.model import alpha1, alpha2
 from slopecheck.verify import (
     Check,
     Claim,
+    ComputeOptimal,
     Data,
     Finding,
     Plot,
     Settings,
+    SlopeFit,
     Study,
-    Verdict,
     as_link,
     as_rival,
     check_ordering,
-    finding_from,
-    judge_rivals,
     series,
     unless_early,
     withhold,
 )
 from slopecheck.verify.builtin.sparse.scales import ADVICE, at_point, out_of_reach
 from slopecheck.verify.builtin.sparse.setup import DEFAULTS, PAPER
-from slopecheck.verify.builtin.sparse.student.fixed_compute import Design
-from slopecheck.verify.builtin.sparse.student.frontier import SWEEP, Measured, frontier_design, main_design, why_early
+from slopecheck.verify.builtin.sparse.student.frontier import SWEEP, Design, frontier_design, main_design
 
 # A steep spectrum with small α1 leaves its loss to a few coordinates, and so reaches its limit late.
 LINES = {"3/10": ("1", "2", "3"), "4": ("3/2", "5/2", "4")}
@@ -43,12 +40,14 @@ class Run:
     """The fixed-compute sweeps at one (α1, α2)."""
 
     label: str
-    sweep: str
     design: Design
 
     @property
     def settings(self) -> Settings:
         return self.design.layout.scales.settings
+
+    def check(self, predicted: Mapping[str, float]) -> ComputeOptimal:
+        return self.design.check("loss", -predicted[f"α_C at {self.label}"], quantity=f"α_C at {self.label}")
 
 
 def _rises(settings: Settings, at: Fraction | float) -> bool:
@@ -58,15 +57,15 @@ def _rises(settings: Settings, at: Fraction | float) -> bool:
 def _run(settings: Settings) -> Run | None:
     label = f"α₁ = {float(settings['alpha1']):g}, α₂ = {float(settings['alpha2']):g}"
     if all(settings[name] == Fraction(DEFAULTS[name]) for name in ("alpha1", "alpha2")):
-        sweep, design = SWEEP, main_design(settings)
+        design = main_design(settings)
     else:
         # The falling side has smaller steps to resolve, and noisier losses.
         effort = settings.by_profile(quick=350, full=1000) * (1 if _rises(settings, settings["alpha2"]) else 2)
-        sweep, design = f"{SWEEP}, {label}", frontier_design(settings, settings.by_profile(quick=400, full=600), effort)
-    return Run(label, sweep, design) if design else None
+        design = frontier_design(settings, settings.by_profile(quick=400, full=600), effort, f"{SWEEP}, {label}")
+    return Run(label, design) if design else None
 
 
-def _plot(line: Sequence[Run], verdicts: Mapping[str, Verdict]) -> Plot:
+def _plot(line: Sequence[Run], verdicts: Mapping[str, SlopeFit]) -> Plot:
     settings, fits = line[0].settings, [verdicts[run.label] for run in line]
     measured = [float(run.settings["alpha1"]) for run in line]
     grid = np.linspace(measured[0] / 2, measured[-1] + 0.5, 30)
@@ -81,32 +80,31 @@ def _plot(line: Sequence[Run], verdicts: Mapping[str, Verdict]) -> Plot:
 
 
 def _decide(lines: Sequence[Sequence[Run]], data: Data, predicted: Mapping[str, float]) -> Finding:
-    found = {run.label: Measured.of(run.design, data[run.sweep]) for line in lines for run in line}
-    verdicts = {label: measured.slope("loss", predicted[f"α_C at {label}"]) for label, measured in found.items()}
+    runs = [run for line in lines for run in line]
+    found = {run.label: run.check(predicted)(run.settings).judge(data, run.settings) for run in runs}
+    slopes = {run.label: run.check(predicted).fit(data, run.settings) for run in runs}
     links, rivals = [], []
     for line in lines:
         at = line[0].settings["alpha2"]
-        fits: list[Any] = [verdicts[run.label] for run in line]
+        fits = [slopes[run.label] for run in line]
         rises = _rises(line[0].settings, at)
         right, wrong = (check_ordering(order) for order in ((fits, fits[::-1]) if rises else (fits[::-1], fits)))
         links.append(as_link(f"α_C {'rises' if rises else 'falls'} with α₁ at α₂ = {float(at):g}", right))
         name = f"α_C always {'falls' if rises else 'rises'} with sparsity"
         rivals.append(as_rival(name, wrong))
-    links += [as_link(f"α_C at {label}", verdict) for label, verdict in verdicts.items()]
-    label = lines[-1][-1].label
-    last = verdicts[label]
-    finding = finding_from(
-        last,
-        quantity=f"α_C at {label}",
-        symbol=r"\alpha_C",
-        latex=rf"\partial \alpha_C / \partial \alpha_1 = {sympy.latex(derive_frontier_trend().derivative)}",
-        links=links,
-        rivals=(*reversed(rivals), *judge_rivals(last, nearby="exponent")),
-        derivation=derive_frontier_trend().steps,
-        plots=[_plot(line, verdicts) for line in lines],
-        notes=["Each α_C comes from fixed-compute sweeps like those of sparse.frontier-loss, at M = ∞."],
+    links += [as_link(f"α_C at {label}", finding) for label, finding in found.items()]
+    last = found[runs[-1].label]
+    finding = last.model_copy(
+        update={
+            "symbol": r"\alpha_C",
+            "latex": rf"\partial \alpha_C / \partial \alpha_1 = {sympy.latex(derive_frontier_trend().derivative)}",
+            "links": tuple(links),
+            "rivals": (*reversed(rivals), *last.rivals),
+            "plots": tuple(_plot(line, slopes) for line in lines),
+            "notes": ("Each α_C comes from fixed-compute sweeps like those of sparse.frontier-loss, at M = ∞.",),
+        }
     )
-    if lost := [label for label, measured in found.items() if not measured.located]:
+    if lost := [label for label, each in found.items() if each.links[0].status != "holds"]:
         return withhold(finding, f"At {lost[0]}, some curves have no minimum in their window.", ADVICE)
     return finding
 
@@ -122,9 +120,14 @@ def trend_study(settings: Settings) -> Check:
         lines.append(line)
     runs = [run for line in lines for run in line]
     exponents = {f"α_C at {run.label}": run.settings.evaluate(derive_frontier().alpha_C) for run in runs}
-    study = Study([run.design.sweep(run.sweep) for run in runs], partial(_decide, lines), exponents)
+    study = Study(
+        [sweep for run in runs for sweep in run.check(exponents)(run.settings).sweeps()],
+        partial(_decide, lines),
+        exponents,
+        derivation=derive_frontier_trend().steps,
+    )
     return unless_early(
-        study, next((f"at {run.label} {why}" for run in runs if (why := why_early(run.design))), ""), ADVICE
+        study, next((f"at {run.label} {why}" for run in runs if (why := run.design.why_early)), ""), ADVICE
     )
 
 
