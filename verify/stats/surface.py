@@ -15,7 +15,7 @@ from slopecheck.verify.stats.centres.summary import t_quantile
 from slopecheck.verify.stats.curves.power import Correction, read_form
 from slopecheck.verify.stats.judgement import EVERYTHING, Interval, hull
 
-UNKNOWN_ORDERS = (0.5, 1.0)
+UNKNOWN_ORDERS = ((0.5, 1.0), (1.0, 2.0))
 # The widths of the priors on a correction at the smallest size, on the log of the sharpness, and on the rest.
 CORRECTION_WIDTH, SHARPNESS_WIDTH, FREE_WIDTH = 1.0, 1.0, 100.0
 LEAST_ERROR = 1e-4
@@ -139,7 +139,7 @@ def fit_surface(surface: Surface, correction: Correction = "unknown", *, exponen
     """
     if (form := read_form(correction)) == "floor":
         raise InputError("a law in two sizes has no correction 'floor': add the constant to it as a term")
-    choices = [(order,) for order in UNKNOWN_ORDERS] if isinstance(form, str) else [form]
+    choices = UNKNOWN_ORDERS if isinstance(form, str) else [form]
     forms = [_Form(surface, orders, exponents, rounded=bool(orders)) for orders in choices]
     solved = [
         min((each.solve(each.start(k)) for k in ((1, 0.5, 2) if exponents else (1,))), key=lambda s: s[0])

@@ -157,7 +157,7 @@ def _smoothed_errors(z: Floats, curve: Indices, error: Floats) -> Floats:
 def _relative_errors(covariance: Floats) -> Floats:
     """The errors that independent values would need, to scatter about their weighted mean as these do."""
     if len(covariance) == 1:
-        return np.sqrt(covariance[0])
+        return np.asarray(np.sqrt(covariance[0]))
     weights = np.diag(np.linalg.pinv(covariance, hermitian=True))
     weights = weights / weights.sum()
     contrasts = np.eye(len(weights)) - weights
