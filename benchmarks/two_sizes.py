@@ -17,7 +17,9 @@ WRONG = 1.15  # times a true exponent
 # How the two terms make the loss. Each may carry a finite-size correction, which the claim does not declare.
 FAMILIES = {
     "a sum": lambda first, second, N, D, c: first + second,
-    "corrections": lambda first, second, N, D, c: first * (1 + c * (16 / N) ** 0.7) + second * (1 - c * 8 / D),
+    "corrections": lambda first, second, N, D, c: (
+        first * (1 + c * (16 / N) ** (0.5 + (100 * c) % 0.7)) + second * (1 - c * 8 / D)
+    ),
     "a sharp corner": lambda first, second, N, D, c: (
         max(first, second) + 0.3 * min(first, second) ** 2 / max(first, second)
     ),

@@ -49,6 +49,7 @@ from .stats.centres.summary import summarise as summarise
 from .stats.collapse import check_collapse as check_collapse
 from .stats.difference import check_difference as check_difference
 from .stats.judgement import Verdict as Verdict
+from .stats.judgement import miss_rate as miss_rate
 from .stats.location import check_location as check_location
 from .stats.ordering import check_ordering as check_ordering
 from .stats.prefactor import check_prefactor as check_prefactor

@@ -7,12 +7,13 @@ from typing import Any
 import sympy
 
 from slopecheck.theory.general.formulas.parser import parse_tree
+from slopecheck.theory.general.formulas.rewriting import substituted
 from slopecheck.verify.checks.budgets import BUDGET, FEWEST_BUDGETS, LOSS, BudgetSweep, SpentBudgets
 from slopecheck.verify.checks.finite_size import FiniteSize
 from slopecheck.verify.checks.frontier import Frontier, terms_in_budget
 from slopecheck.verify.checks.withholding import no_law
 from slopecheck.verify.claims.claim import Check, Data, Settings
-from slopecheck.verify.claims.regimes import Asymptotics, NoLaw, substituted
+from slopecheck.verify.claims.regimes import Asymptotics, NoLaw
 from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.stats.slope import SlopeFit
 

@@ -224,7 +224,7 @@ class _OnGrid:
             rivals=list(self._judge_rivals(verdicts)),
             derivation=law.derivation,
             plots=[self._plot(summaries, np.exp(fit.fitted + shape))],
-            notes=(*law.notes, *_notes(fit, correction != "none")),
+            notes=(*law.notes, *_notes(fit, correction != "none" and sum(any(term.sizes) for term in self.terms) > 1)),
         )
         return conclude(finding)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy
 
+from slopecheck.theory.general.arithmetic.extrapolation import aitken
 from slopecheck.verify.claims.prediction import ROUNDING, LeadingTerm
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.results import Link, LinkStatus
@@ -38,8 +39,7 @@ def extrapolate(sequence: Sequence[float]) -> Limit:
         return Limit(sequence[-1], NOISE)
     if not abs(steps[0]) > abs(steps[1]) > abs(steps[2]):
         return Limit(sequence[-1], math.inf)
-    earlier = sequence[-2] + steps[1] ** 2 / (steps[0] - steps[1])
-    latest = sequence[-1] + steps[2] ** 2 / (steps[1] - steps[2])
+    earlier, latest = aitken(*sequence[-4:-1]), aitken(*sequence[-3:])
     return Limit(latest, abs(latest - sequence[-1]) + abs(latest - earlier) + NOISE)
 
 

@@ -8,15 +8,16 @@ from typing import Any
 
 import sympy
 
-from slopecheck.theory.general.arithmetic.arrays import has_operator
+from slopecheck.theory.general.arithmetic.preparation import has_operator
 from slopecheck.theory.general.formulas.names import canonical_name
 from slopecheck.theory.general.formulas.parser import free_names
+from slopecheck.theory.general.formulas.rewriting import number, substituted, total
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.verify.checks.finite_size import FiniteSize
 from slopecheck.verify.checks.two_sizes import paired_sweep
 from slopecheck.verify.claims.claim import Settings
 from slopecheck.verify.claims.prediction import LeadingTerm, leading_term, size_symbol
-from slopecheck.verify.claims.regimes import Asymptotics, distinct_rivals, number_at, substituted
+from slopecheck.verify.claims.regimes import Asymptotics, distinct_rivals, number_at
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.stats.judgement import tolerance_band
 
@@ -57,7 +58,7 @@ def on_its_path(law: Any, settings: Settings) -> Any:
     whole, taken = min(seconds.values()) >= 1, path
     if whole:
         seconds = {first: math.floor(second + 0.5) for first, second in seconds.items()}
-        taken = Node("floor", (Node("+", (path, Node("number", number=Fraction(1, 2)))),))
+        taken = Node("floor", (total(path, number(Fraction(1, 2))),))
 
     def on(route: Node, formula: Any) -> Any:
         return None if formula is None else substituted(settings.tree(formula, size, other), {other: route})

@@ -8,11 +8,11 @@ from typing import Any, Literal, Protocol, TypeVar, get_args, runtime_checkable
 
 import sympy
 
+from slopecheck.theory.general.formulas.conditions import parse_conditions
 from slopecheck.theory.general.formulas.names import canonical_name
 from slopecheck.theory.general.formulas.parser import defined_tree, free_names, parse_tree
 from slopecheck.theory.general.formulas.symbolic import to_sympy, to_tree
 from slopecheck.theory.general.formulas.syntax import Node
-from slopecheck.theory.general.steps.statement import parse_conditions
 from slopecheck.verify.claims.grid import read_grid
 from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.core.results import Finding, Status

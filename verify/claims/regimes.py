@@ -23,14 +23,6 @@ class NoLaw(InputError):
     """The formula is sound, but no power law could be derived from it at these parameters."""
 
 
-def substituted(tree: Node, replacements: Mapping[str, Node]) -> Node:
-    if not free_names(tree) & replacements.keys():
-        return tree
-    if tree.kind == "name":
-        return replacements[tree.name]
-    return replace(tree, args=tuple(substituted(arg, replacements) for arg in tree.args))
-
-
 @lru_cache(maxsize=256)
 def _derived(tree: Node, size: str, assume: tuple[str, ...], values: tuple[tuple[str, Fraction], ...]) -> Any:
     from slopecheck.theory.general.asymptotics.derive import derive_tree  # type: ignore

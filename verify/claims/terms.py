@@ -7,11 +7,12 @@ from typing import Any
 
 import sympy
 
-from slopecheck.theory.general.arithmetic.arrays import has_operator
+from slopecheck.theory.general.arithmetic.preparation import has_operator
 from slopecheck.theory.general.formulas.parser import parse_tree
+from slopecheck.theory.general.formulas.rewriting import substituted
 from slopecheck.verify.claims.claim import Settings
 from slopecheck.verify.claims.prediction import ROUNDING
-from slopecheck.verify.claims.regimes import Asymptotics, NoLaw, substituted
+from slopecheck.verify.claims.regimes import Asymptotics, NoLaw
 
 PATH = "path_power"  # the second size is the first to this power
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import sympy
 
-from slopecheck.theory.general.arithmetic.arrays import has_operator
+from slopecheck.theory.general.arithmetic.preparation import has_operator
 from slopecheck.theory.general.formulas.names import canonical_name
 from slopecheck.theory.general.formulas.syntax import Node, excerpt
 from slopecheck.verify.builtin.catalogue import EXPERIMENTS

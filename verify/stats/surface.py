@@ -15,7 +15,7 @@ from slopecheck.verify.stats.centres.summary import t_quantile
 from slopecheck.verify.stats.curves.power import Correction, read_form
 from slopecheck.verify.stats.judgement import EVERYTHING, Interval, hull
 
-UNKNOWN_ORDERS = ((0.5, 1.0), (1.0, 2.0))
+UNKNOWN_ORDERS = ((0.5,), (0.75, 1.5), (1.0, 2.0))  # an unknown correction is any of these that fits
 # The widths of the priors on a correction at the smallest size, on the log of the sharpness, and on the rest.
 CORRECTION_WIDTH, SHARPNESS_WIDTH, FREE_WIDTH = 1.0, 1.0, 100.0
 LEAST_ERROR = 1e-4

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.polynomial import Polynomial
@@ -12,7 +12,7 @@ from scipy.optimize import least_squares
 from slopecheck.verify.stats.centres.observations import Floats, Indices
 
 FEWEST_POINTS = 4
-LOWEST_DEGREE, HIGHEST_DEGREE = 3, 7
+HIGHEST_DEGREE = 7
 CLEARLY_CURVED = 0.3  # the largest relative error of the curvature at which a minimum counts as found
 RICHER_LEVEL = 0.01
 LEAST_ERROR = 1e-6
@@ -40,6 +40,12 @@ class _Fit:
     covariance: Floats
     misfit: float
 
+    def is_clearly_curved(self, count: int) -> bool:
+        """Depths and the shape trade against each other, so this is the curvature at the curves' mean depth."""
+        bend, effect = self.parameters[3 * count], np.zeros(len(self.parameters))
+        effect[2 * count : 3 * count], effect[3 * count] = bend / count, 1
+        return bool(math.sqrt(effect @ self.covariance @ effect) < CLEARLY_CURVED * bend)
+
 
 @dataclass(frozen=True)
 class _Curves:
@@ -61,7 +67,7 @@ class _Curves:
             return None
         positions = np.clip(-fitted[count:-1] / (2 * bend), self.z.min(), self.z.max())
         heights = fitted[:count] + fitted[count:-1] * positions + bend * positions**2
-        return np.concatenate([heights, positions, np.zeros(count), [bend], np.zeros(LOWEST_DEGREE - 2)])
+        return np.concatenate([heights, positions, np.zeros(count), [bend]])
 
     def fit(self, start: Floats, own_depths: bool) -> _Fit:
         """y = height + depth · shape(z - position). Weak priors about the start keep a curve with no minimum near."""
@@ -90,10 +96,10 @@ class _Curves:
         response = np.linalg.pinv(jacobian(found.x))
         return _Fit(found.x, response @ response.T, float(np.sum(found.fun[: len(self.y)] ** 2)))
 
-    def richest_needed(self, start: Floats) -> tuple[_Fit, int]:
-        """The fit with as many terms as the data shows to be needed, and the degrees of freedom that it leaves."""
+    def richest_needed(self, start: Floats) -> _Fit:
+        """The fit with as many more terms as the data shows to be needed. What it still misses counts as noise."""
         count, best, own_depths = self.curve[-1] + 1, self.fit(start, False), False
-        left = len(self.y) - 2 * count - (LOWEST_DEGREE - 1)
+        left = len(self.y) + count - len(start)
         while True:
             degree = len(best.parameters) - 3 * count + 1
             options = [(added, own_depths) for added in (1, 2) if degree + added <= HIGHEST_DEGREE]
@@ -105,7 +111,7 @@ class _Curves:
                     tried.append((float(special.chdtrc(extra, gain)), -gain / extra, extra, depths, fit))
             chance, _, extra, depths, fit = min(tried, key=lambda each: each[:2], default=(1, 0, 0, False, best))
             if chance >= RICHER_LEVEL:
-                return best, left
+                return replace(best, covariance=best.covariance * max(best.misfit / max(left, 1), 1))
             best, own_depths, left = fit, depths, left - extra
 
 
@@ -128,17 +134,14 @@ def find_valleys(positions: Sequence[Floats], heights: Sequence[Floats], errors:
     ]
     if (start := curves.parabolas()) is None:
         return valleys
-    fit, left = curves.richest_needed(start)
-    covariance, bend = fit.covariance * max(fit.misfit / max(left, 1), 1), fit.parameters[3 * count]
-    # Depths and the shape trade against each other, so the curvature is that at the curves' mean depth.
-    effect = np.concatenate(
-        [np.zeros(2 * count), np.full(count, bend / count), np.eye(1, len(fit.parameters) - 3 * count)[0]]
-    )
-    if not math.sqrt(effect @ covariance @ effect) < CLEARLY_CURVED * bend:
+    # A quartic follows a lopsided valley better, and a cubic needs less data.
+    degrees = (4, 3) if min(map(len, positions)) > FEWEST_POINTS else (3,)
+    fits = (curves.richest_needed(np.append(start, np.zeros(degree - 2))) for degree in degrees)
+    if (fit := next((each for each in fits if each.is_clearly_curved(count)), None)) is None:
         return valleys
     shape = Polynomial([0, 0, *fit.parameters[3 * count :]])
     blocks = slice(count), slice(count, 2 * count)
-    height_errors, position_errors = (_relative_errors(covariance[block, block]) for block in blocks)
+    height_errors, position_errors = (_relative_errors(fit.covariance[block, block]) for block in blocks)
     for k, at in enumerate(positions):
         height, position = float(fit.parameters[k]), float(fit.parameters[count + k])
         if at.min() < position < at.max() and shape(at - position).min() >= 0 and position_errors[k] < np.ptp(at) / 4:
