@@ -52,12 +52,12 @@ def _load(name: str, random_seed: int | None = None) -> nn.Module:
     with _library(name) as transformers:
         if random_seed is None:
             model, report = transformers.AutoModelForCausalLM.from_pretrained(name, output_loading_info=True, **options)
-            if missing := sorted(report["missing_keys"]):
-                raise ExperimentError(f"{name} has no weights for {missing[0]}: give a whole causal language model")
         else:
             with seeded(random_seed):
                 config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
                 model = transformers.AutoModelForCausalLM.from_config(config, **options)
+    if random_seed is None and (missing := sorted(report["missing_keys"])):
+        raise ExperimentError(f"{name} has no weights for {missing[0]}: give a whole causal language model")
     loaded: nn.Module = model.eval()
     return loaded
 
@@ -77,6 +77,8 @@ def _describe(name: str, pieces: int) -> tuple[int, Checkpoint]:
         folder = Path(transformers.utils.cached_file(name, "config.json")).parent
     if type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False):
         raise ExperimentError(f"{name} is an encoder, which sees the tokens it predicts: give a causal language model")
+    if 0 < (getattr(config, "max_position_embeddings", None) or WINDOW) < WINDOW:
+        raise ExperimentError(f"{name} reads fewer than {WINDOW} tokens at once: give a model with a longer context")
     if not _tokeniser(name)("a text", add_special_tokens=False).input_ids:
         raise ExperimentError(f"{name} has no tokeniser: save one in its folder, with save_pretrained")
     size = sum(parameter.numel() for parameter in model.parameters())
