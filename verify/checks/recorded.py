@@ -22,6 +22,10 @@ from slopecheck.verify.stats.prefactor import check_prefactor
 from slopecheck.verify.stats.slope import check_slope
 from slopecheck.verify.tables.runs import Runs, select_runs
 from slopecheck.verify.tables.table import as_table
+from slopecheck.verify.stats.centres.observations import read_observations
+from slopecheck.verify.stats.centres.pooling import pool_sizes
+
+MOST_SIZES_DRAWN = 200
 
 
 def value_of(expression: Any, settings: Settings) -> float:
@@ -118,8 +122,12 @@ class RecordedSlope:
             found = check_prefactor(x, y, term.exponent, term.prefactor, self.prefactor_tolerance, **options)
             links.append(as_link("prefactor", found))
         named, nearby = rivals_of(verdict, self.rivals, settings, "slope")
-        summary = summarise(x, y, errors=errors, statistic=self.statistic)
-        account = f"{len(x)} rows of {runs.source}, at {len(summary.sizes)} sizes."
+        seen = read_observations(x, y, errors, None, self.statistic)
+        account = f"{len(x)} rows of {runs.source}, at {len(seen.sizes)} sizes."
+        if len(seen.sizes) > MOST_SIZES_DRAWN:
+            seen = pool_sizes(seen)
+            account += f" The plots pool them in {len(seen.sizes)} bins, as the fit does."
+        summary = summarise(seen.sizes[seen.size_index], seen.y, errors=seen.errors, statistic=self.statistic)
         if verdict.straight_line is not None and math.isfinite(verdict.straight_line):
             account += f" A straight line through them has the slope {verdict.straight_line:.4g}."
         with np.errstate(over="ignore"):  # what overflows is not drawn

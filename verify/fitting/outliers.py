@@ -26,7 +26,8 @@ def far_out(residuals: Floats, parameters: int, smallest_gap: float = SMALLEST_G
 def far_from_trend(x: Floats, y: Floats) -> NDArray[np.bool_]:
     """Runs far above the median at their size or, with under three trials there, far from a line through the sizes.
 
-    The line is the repeated median in log-log, which no minority of sizes can move.
+    The line is the repeated median in log-log, which no minority of sizes can move. A run that a smooth curve joins
+    to the others is not far: a floor or a correction bends the law away from any line.
 
     >>> sizes = 2.0 ** np.arange(8)
     >>> np.flatnonzero(far_from_trend(sizes, np.where(sizes == 32, 9, 1 / sizes))).tolist()
@@ -46,8 +47,32 @@ def far_from_trend(x: Floats, y: Floats) -> NDArray[np.bool_]:
     line = slope * sizes + np.median(medians - slope * sizes)
     residuals = logs - np.where(counts >= 3, medians, line)[index]
     exact = max(2, int(np.sum((counts >= 3) & (counts % 2 == 1))))
-    flagged[positive] = far_out(residuals, exact) & ((residuals > 0) | (counts[index] < 3))
+    far = far_out(residuals, exact) & ((residuals > 0) | (counts[index] < 3))
+    on_curve = _joined(sizes, medians, np.bincount(index, ~far) > 0)
+    flagged[positive] = far & ~(on_curve[index] & (np.abs(logs - medians[index]) < SMALLEST_GAP))
     return flagged
+
+
+def _joined(t: Floats, m: Floats, trusted: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The points that a smooth curve, with no jump in it, joins to a trusted one. Lone spikes are stepped over."""
+    kept = np.arange(len(t))
+    for _ in range(3):
+        piece = np.append(0, np.cumsum(_jumps(t[kept], m[kept])))
+        reached = kept[np.isin(piece, piece[trusted[kept]])]
+        kept = kept[trusted[kept] | (np.bincount(piece)[piece] > 1)]
+    return np.isin(np.arange(len(t)), reached)
+
+
+def _jumps(t: Floats, m: Floats) -> NDArray[np.bool_]:
+    """The steps that fit no slope between those of the steps on each side. At an end, the bend is carried on."""
+    run, rise = np.diff(t), np.diff(m)
+    if len(run) < 3:
+        return np.ones(len(run), dtype=bool)
+    slopes = rise / run
+    beside = np.concatenate([[3 * slopes[1] - 2 * slopes[2]], slopes, [3 * slopes[-2] - 2 * slopes[-3]]])
+    low, high = np.sort([beside[:-2], beside[2:]], axis=0) * run
+    noise = robust_scale(np.diff(slopes) * np.minimum(run[1:], run[:-1]))
+    return np.asarray(np.abs(rise - np.clip(rise, low, high)) > max(SMALLEST_GAP, DEVIATIONS / 2 * noise))
 
 
 def describe_outliers(runs: Runs, flagged: NDArray[np.bool_], name: str, reference: str) -> list[str]:

@@ -139,3 +139,10 @@ def test_a_collapses_advice_settles_it():
 def test_bad_input(call):
     with pytest.raises(InputError):
         call()
+
+
+@pytest.mark.parametrize("events", [1, 7, 40])
+def test_a_rate_in_percent_has_the_limits_of_the_rate(events):
+    y = 1.0 * (np.arange(200) < events)
+    as_share, as_percent = check_value(y, 0.1), check_value(100 * y, 10)
+    assert np.multiply(as_share.interval, 100) == pytest.approx(as_percent.interval)

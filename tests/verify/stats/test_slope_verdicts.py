@@ -253,3 +253,17 @@ def test_a_verdict_shows_itself():
 def test_bad_input(change, message):
     with pytest.raises(InputError, match=message):
         check_slope(**{"x": [1, 2, 4], "y": [1, 2, 4], "slope": 1, **change})
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1 / 3, 100])
+@pytest.mark.parametrize("kind", ["parameters", "counts", "counts to zero", "trials to zero"])
+def test_the_unit_of_y_changes_nothing(kind, unit):
+    random = np.random.default_rng(0)
+    x = np.tile(2.0 ** np.arange(14), 6 if kind == "trials to zero" else 1)
+    if kind == "parameters":
+        y = np.round(3e7 * x**0.5 * np.exp(0.03 * random.normal(size=len(x))))
+    else:
+        y = random.poisson((1e6 if kind == "counts" else 2e3) / x).astype(float)
+    whole, scaled = (check_slope(x, values, 0.73) for values in (y, y * unit))
+    assert (whole.status, whole.notes) == ("refuted", scaled.notes)
+    assert whole.interval == pytest.approx(scaled.interval, rel=1e-6)

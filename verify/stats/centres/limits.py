@@ -50,8 +50,7 @@ def limits(trials: Observations, miss: float) -> Limits:
             below = -found.value * np.expm1(-stretch)
     elif trials.statistic == "mean" and trials.errors is None and trials.y.min() == 0:
         low, high = _event_limits(trials, found.value, miss)
-        yes_or_no = np.isin(trials.y, (0, 1)).all()
-        below, above = (low, high) if yes_or_no else (np.fmax(below, low), np.fmax(above, high))
+        below, above = (low, high) if _is_yes_or_no(trials.y) else (np.fmax(below, low), np.fmax(above, high))
     floor = ROUNDING_SHARE * np.abs(found.value)
     below, above = (np.where(np.isnan(side), np.inf, side) + floor for side in (below, above))
     return Limits(found.value, below, above)
@@ -90,6 +89,12 @@ def roughness(t: Floats, values: Floats) -> tuple[float, float]:
     return float(spread), max(len(windows) / 3, 1)
 
 
+def _is_yes_or_no(y: Floats) -> bool:
+    """Whether every event has one size, in whatever unit. A single event cannot show that."""
+    events = y[y > 0]
+    return len(events) != 1 and bool((events == y.max()).all())
+
+
 def _event_limits(trials: Observations, mean: Floats, miss: float) -> tuple[Floats, Floats]:
     """Clopper-Pearson limits on the share of trials that are not zero, times the mean of those trials."""
     count, events = trials.counts, trials.total(trials.y > 0)
@@ -97,6 +102,6 @@ def _event_limits(trials: Observations, mean: Floats, miss: float) -> tuple[Floa
     high = np.where(events < count, special.betaincinv(events + 1, np.maximum(count - events, 1), 1 - miss / 2), 1)
     typical = trials.y[trials.y > 0].mean() if events.any() else 1.0
     size = np.where(events > 0, mean * count / np.maximum(events, 1), typical)
-    if np.isin(trials.y, (0, 1)).all():
-        return mean - low, high - mean
+    if _is_yes_or_no(trials.y):
+        return mean - low * typical, high * typical - mean
     return np.where(events < count, mean - low * size, 0), np.maximum(high * size - mean, 0)

@@ -20,6 +20,7 @@ from slopecheck.verify.stats.judgement import finite_number
 
 MIN_SIZES = 3
 MIN_EVENTS = 5
+FEWEST_COUNTED = 30  # counts that reach zero have an entry of at most this many events
 
 
 @dataclass(frozen=True)
@@ -94,13 +95,25 @@ def log_curve(trials: Observations, shape: SizeFunction | None = None, log_power
 
 
 def _events(trials: Observations) -> Floats | None:
-    """y itself, if it could be counts."""
-    counted = trials.statistic == "mean" and trials.errors is None and trials.y.min() >= 0
-    return trials.y if counted and (trials.y == np.round(trials.y)).all() and trials.y.min() < 1e12 else None
+    """The counts that y stands for, in whatever unit, if it falls to zero in equal steps.
+
+    Whole numbers alone do not show that events were counted: a model's parameters are whole too.
+    """
+    y = trials.y
+    if trials.statistic != "mean" or trials.errors is not None or y.min() != 0:
+        return None
+    if not y.any():
+        return y
+    levels = np.unique(y)[1:]
+    for fewest in range(1, FEWEST_COUNTED + 1):
+        counts = levels / levels[0] * fewest
+        if counts[-1] < 1e12 and np.allclose(counts, np.round(counts), rtol=1e-14, atol=1e-6):
+            return np.round(y / levels[0] * fewest)
+    return None
 
 
 def _is_bent(curve: Curve) -> bool:
-    """Whole numbers that lie exactly on a line come from a formula, not from counting."""
+    """Counts that lie exactly on a line come from a formula, not from counting."""
     return bool(np.ptp(np.diff(curve.m) / np.diff(curve.t)) > 1e-9)
 
 
