@@ -37,7 +37,11 @@ from .core.results import RivalResult as RivalResult
 from .core.results import Series as Series
 from .core.results import Status as Status
 from .core.results_file import read_results as read_results
+from .fitting.comparison import LawFits as LawFits
+from .fitting.comparison import fit_laws as fit_laws
 from .fitting.fit import fit_law as fit_law
+from .fitting.forecasts.forecast import forecast as forecast
+from .fitting.forecasts.result import Forecast as Forecast
 from .fitting.result import LawFit as LawFit
 from .loading.claim_files import load_claims as load_claims
 from .report.writer import write_report as write_report

@@ -15,6 +15,7 @@ from slopecheck.verify.fitting.law import spelt_as
 from slopecheck.verify.fitting.result import LawFit
 from slopecheck.verify.running.sweep import Sweep
 from slopecheck.verify.stats.judgement import EVERYTHING, INCONCLUSIVE, Verdict, explain, hull, judge_interval
+from slopecheck.verify.tables.selection import Where
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class FittedParameter:
     absolute: bool = False
     objective: str = "log-huber"
     delta: float = 1e-3
-    where: Mapping[str, Any] = field(default_factory=dict)
+    where: Where = field(default_factory=dict)
     fixed: Mapping[str, Any] = field(default_factory=dict)
     bounds: Mapping[str, Any] = field(default_factory=dict)
     free: Collection[str] = ()

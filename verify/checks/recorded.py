@@ -16,14 +16,15 @@ from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.results import Finding, RivalResult
 from slopecheck.verify.fitting.outliers import describe_outliers, far_from_trend
 from slopecheck.verify.running.sweep import Sweep
+from slopecheck.verify.stats.centres.observations import read_observations
+from slopecheck.verify.stats.centres.pooling import pool_sizes
 from slopecheck.verify.stats.centres.summary import summarise
 from slopecheck.verify.stats.judgement import Verdict
 from slopecheck.verify.stats.prefactor import check_prefactor
 from slopecheck.verify.stats.slope import check_slope
 from slopecheck.verify.tables.runs import Runs, select_runs
+from slopecheck.verify.tables.selection import Where
 from slopecheck.verify.tables.table import as_table
-from slopecheck.verify.stats.centres.observations import read_observations
-from slopecheck.verify.stats.centres.pooling import pool_sizes
 
 MOST_SIZES_DRAWN = 200
 
@@ -49,7 +50,7 @@ class RecordedSlope:
     """Checks that the column `y` of a table follows prefactor · x^slope · (log x)^log_power.
 
     `data` is a path, a table, a dictionary of columns or a data frame. `x`, `y`, `errors` and `groups` name columns,
-    and `where` picks rows by their values. `slope` is signed. It, `prefactor`, `log_power` and the slopes in `rivals`
+    and `where` picks rows, as in `fit_law`. `slope` is signed. It, `prefactor`, `log_power` and the slopes in `rivals`
     are numbers, or SymPy expressions in the parameters. The other options are those of `check_slope`. Slopes 10% off
     each way are added to the rivals; without `nearby_overrule` they are shown, but leave the verdict as it is.
     """
@@ -67,7 +68,7 @@ class RecordedSlope:
     statistic: str = "mean"
     correction: str | float | Sequence[float] = "unknown"
     log_power: Any = 0
-    where: Mapping[str, Any] = field(default_factory=dict)
+    where: Where = field(default_factory=dict)
     rivals: Mapping[str, Any] = field(default_factory=dict)
     derivation: Sequence[Any] = ()
     notes: Sequence[str] = ()

@@ -13,14 +13,13 @@ import numpy as np
 from slopecheck.verify.fitting.descent import descend
 from slopecheck.verify.fitting.outliers import robust_scale
 from slopecheck.verify.fitting.problem import Problem
-from slopecheck.verify.fitting.program import Floats
 from slopecheck.verify.fitting.sensitivity import Sensitivity
 from slopecheck.verify.stats.centres.summary import t_quantile
-from slopecheck.verify.stats.judgement import LEVEL, Interval
+from slopecheck.verify.stats.judgement import Interval, miss_rate
+from slopecheck.verify.tables.program import Floats
 
 MOST_RUNS = 2000  # on more, the fit is linearised and nothing is refitted
 RUNS_PER_PARAMETER = 6  # on fewer, a redraw of the rows too often cannot fix the law
-_TAIL = (1 - LEVEL) / 2
 
 
 @dataclass(frozen=True)
@@ -30,15 +29,19 @@ class Draws:
     method: str
     schemes: tuple[tuple[Floats, float], ...]
 
-    def interval(self, estimate: float, quantity: Callable[[Floats], Floats]) -> Interval | None:
-        return self.interval_of(estimate, [quantity(points) for points, _ in self.schemes])
+    def interval(self, estimate: float, quantity: Callable[[Floats], Floats], least: float = 0) -> Interval | None:
+        return self.interval_of(estimate, [quantity(points) for points, _ in self.schemes], least)
 
-    def interval_of(self, estimate: float, samples: list[Floats]) -> Interval | None:
-        """From the quantity at each scheme's points. A point at which it has no value counts in both tails."""
-        ends = [estimate - 1e-10 * abs(estimate), estimate + 1e-10 * abs(estimate)]
+    def interval_of(self, estimate: float, samples: list[Floats], least: float = 0) -> Interval | None:
+        """From the quantity at each scheme's points. A point at which it has no value counts in both tails.
+
+        `least` is the error of the arithmetic, which no interval can be narrower than.
+        """
+        least, half = max(least, 1e-10 * abs(estimate)), miss_rate() / 2
+        ends = [estimate - least, estimate + least]
         with np.errstate(all="ignore"):
             for values, (_, stretch) in zip(samples, self.schemes, strict=True):
-                for tail, missing in ((_TAIL, -np.inf), (1 - _TAIL, np.inf)):
+                for tail, missing in ((half, -np.inf), (1 - half, np.inf)):
                     end = np.quantile(np.where(np.isnan(values), missing, values), tail, method="weibull")
                     # Away from zero, a stretch by ratio would be the larger; towards it, the smaller.
                     by_ratio = 0 < end * np.sign(estimate) < abs(estimate) and np.nanmin(values * estimate) > 0

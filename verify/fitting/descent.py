@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slopecheck.verify.fitting.problem import Problem
-from slopecheck.verify.fitting.program import Floats
+from slopecheck.verify.tables.program import Floats
 
 CELLS_AT_ONCE = 40_000  # points times runs: arrays that stay in the processor's cache
 LONGEST_STEP = 4.0  # in a parameter's logarithm

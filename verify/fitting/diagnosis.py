@@ -1,18 +1,21 @@
 """The warnings of a fit: what a reader should know before trusting its numbers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.fitting.fitted import Fitted
+from slopecheck.verify.fitting.law import Law, spelt_as
 from slopecheck.verify.fitting.outliers import SMALLEST_GAP, far_out, robust_scale
 from slopecheck.verify.fitting.problem import Problem
-from slopecheck.verify.fitting.program import Floats
-from slopecheck.verify.fitting.result import Minimum, Parameter, show_sizes
+from slopecheck.verify.fitting.result import Minimum, Parameter, Prediction, show_sizes
 from slopecheck.verify.fitting.search import NoValueError, find_minima
+from slopecheck.verify.tables.program import Floats
+from slopecheck.verify.tables.table import Table
 
 LOOSE = 100  # the ratio of an interval's ends past which a parameter is called poorly fixed
 FEW_GROUPS = 10
@@ -46,9 +49,39 @@ def parameter_warnings(fitted: Fitted, parameters: Mapping[str, Parameter], twin
                 yield f"{name} is poorly fixed by the data: its interval, [{low:.3g}, {high:.3g}], {how}."
     if not found.undetermined.any():
         gaps = np.abs(twins - fitted.point) / (0.01 * np.abs(fitted.point) + found.errors + 1e-300)
+        gaps[:, found.at_bound] *= np.abs(twins - fitted.point)[:, found.at_bound] > 1e-9
         if gaps.max() > 3:
             twin = dict(zip(names, twins[np.argmax(gaps.max(axis=1))], strict=True))
             yield f"The same curve also comes from {show_sizes(twin)}. Bounds would choose between them."
+
+
+def require_sizes_in_table(law: Law, tangled: NDArray[np.bool_], table: Table, free: Collection[str]) -> None:
+    """A name that is used as a size is, with no data beside it and none to fix it, was meant for a column."""
+    steps, reach = law.formula.steps, law.formula.depends_on()
+    bases = [reach[step.args[0]] for step in steps if step.kind in ("^", "sqrt", "log", "log2", "log10")]
+    dataless = set().union(*(names for names in bases if names.isdisjoint(law.variables)))
+    loose = [name for name, is_tangled in zip(law.parameters, tangled, strict=True) if is_tangled]
+    said = {spelt_as(name, law.parameters, "free parameter") for name in free}
+    if (suspects := [name for name in loose if name in dataless]) and said.isdisjoint(suspects):
+        unused = [name for name in table.names if name not in law.columns.values() and table.holds_numbers(name)]
+        spare = f"the columns that the law does not use are {', '.join(map(repr, unused[:12]))}"
+        raise InputError(
+            f"{' or '.join(suspects)} is used as a size, but is no column of {table.source}, and "
+            f"{spare if unused else 'the law uses every column of numbers'}: write a column's name in its place, "
+            f"or say --free {suspects[-1]} if it is a parameter"
+        )
+
+
+def prediction_warnings(fitted: Fitted, predictions: Sequence[Prediction]) -> Iterator[str]:
+    if undefined := [found.at for found in predictions if found.value is None]:
+        yield f"The fitted law has no value at {'; '.join(map(show_sizes, undefined[:5]))}."
+    ends = [(found.value, *(found.interval or ())) for found in predictions if found.value is not None]
+    if fitted.problem.in_logs and any(min(values) <= 0 for values in ends):
+        bounds = " ".join(f"--bound {fitted.law.parameters[k]}=0:" for k in fitted.problem.linear) or "bounds"
+        yield (
+            f"Some fits make {fitted.law.response_name} zero or negative where it is predicted, though every run's "
+            f"is positive. If that has no meaning, add {bounds}."
+        )
 
 
 def minima_warning(minima: Sequence[Minimum]) -> Iterator[str]:

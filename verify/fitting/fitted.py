@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.fitting.bootstrap import Draws, fresh_noise
 from slopecheck.verify.fitting.law import Law
 from slopecheck.verify.fitting.problem import Problem
-from slopecheck.verify.fitting.program import BoundProgram, Floats
-from slopecheck.verify.fitting.result import Parameter, Prediction, show_sizes
+from slopecheck.verify.fitting.result import Parameter, Prediction
 from slopecheck.verify.fitting.sensitivity import Sensitivity
+from slopecheck.verify.tables.program import BoundProgram, Floats
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Fitted:
         value, at_bound = float(self.point[index]), bool(self.found.at_bound[index])
         if self.found.undetermined[index] or not self.found.spare:
             return Parameter(value=value, interval=None, at_bound=at_bound)
-        interval = self.draws.interval(value, lambda points: points[:, index])
+        interval = self.draws.interval(value, lambda points: points[:, index], self.found.rounding[index])
         if interval:
             interval = (max(interval[0], self.problem.low[index]), min(interval[1], self.problem.high[index]))
         error: float | None = float(self.found.errors[index])
@@ -47,7 +46,7 @@ class Fitted:
     def predict(self, at: Mapping[str, float], random: np.random.Generator) -> Prediction:
         value = float(self.values(at)[0, 0])
         if not np.isfinite(value):
-            raise InputError(f"the fitted law is {value} at {show_sizes(at)}: predict at other sizes")
+            return Prediction(at=dict(at), value=None, interval=None, run_interval=None)
         if not self.determines(at):
             return Prediction(at=dict(at), value=value, interval=None, run_interval=None)
 
@@ -60,16 +59,6 @@ class Fitted:
         interval = self.draws.interval(value, lambda points: self.values(at, points)[:, 0])
         run = self.draws.interval(value, one_run)
         run = (min(run[0], interval[0]), max(run[1], interval[1])) if run and interval else None
+        if self.problem.in_logs and value > 0:  # what has a logarithm is not negative
+            interval, run = (ends and (max(ends[0], 0.0), ends[1]) for ends in (interval, run))
         return Prediction(at=dict(at), value=value, interval=interval, run_interval=run)
-
-    def beyond_the_data(self, at: Mapping[str, float]) -> str:
-        """Which size lies furthest outside those that were fitted, if by more than a factor of ten."""
-        factors = {}
-        for name, size in at.items():
-            column = self.problem.columns[name]
-            if size > 0 and column.min() > 0:
-                factors[name] = max(size / column.max(), column.min() / size)
-        factor, name = max(((factor, name) for name, factor in factors.items()), default=(1, ""))
-        if factor <= 10:
-            return ""
-        return f"{name} = {at[name]:.3g} is {factor:.3g} times beyond the data. Its interval assumes the law holds."

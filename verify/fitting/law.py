@@ -1,24 +1,21 @@
 """From the text of a law to a program: which names are data, which are fixed, and which are to be fitted."""
 
-import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
 
-from slopecheck.theory.general.formulas.functions import FUNCTIONS, OPERATIONS
+from slopecheck.theory.general.formulas.functions import FUNCTIONS
 from slopecheck.theory.general.formulas.names import canonical_name, function_name
 from slopecheck.theory.general.formulas.parser import parse_tree, typed_names
 from slopecheck.theory.general.formulas.syntax import Node, excerpt
 from slopecheck.verify.core.errors import InputError, unknown_name
-from slopecheck.verify.fitting.program import Instruction, Program
+from slopecheck.verify.tables.program import Instruction, Program, compile_tree
+from slopecheck.verify.tables.selection import column_formula, exact_column
 from slopecheck.verify.tables.table import Table
 
 MAX_LENGTH = 8000
-MAX_STEPS = 1000
 MAX_PARAMETERS = 24
 SHORT_NAME = 2  # letters: in so short a name, case carries meaning
-_CONSTANTS = {"pi": math.pi, "oo": math.inf, "EulerGamma": 0.5772156649015329, "e": math.e}
 _EXAMPLE = "'loss = E + A/N^alpha'"
 
 
@@ -51,55 +48,6 @@ def spelt_as(name: str, known: Collection[str], kind: str) -> str:
     raise unknown_name(kind, name, known)
 
 
-class _Builder:
-    """Collects steps, and shares those that are equal."""
-
-    def __init__(self, leaves: Mapping[str, Instruction], definitions: Mapping[str, Node]) -> None:
-        self.leaves, self.definitions = leaves, definitions
-        self.steps: dict[Instruction, int] = {}
-        self.defined: dict[str, int] = {}
-        self.waiting: list[str] = []
-
-    def add(self, step: Instruction) -> int:
-        if len(self.steps) >= MAX_STEPS:
-            raise InputError(f"the law has over {MAX_STEPS} operations: simplify it")
-        return self.steps.setdefault(step, len(self.steps))
-
-    def definition(self, name: str) -> int:
-        if name in self.waiting or len(self.waiting) > 12:
-            raise InputError(f"{name!r} is defined through itself, or through over 12 other definitions: write it out")
-        if name not in self.defined:
-            self.waiting.append(name)
-            self.defined[name] = self.node(self.definitions[name])
-            self.waiting.pop()
-        return self.defined[name]
-
-    def node(self, node: Node) -> int:
-        if node.kind == "name":
-            return self.definition(node.name) if node.name in self.definitions else self.add(self.leaves[node.name])
-        if node.kind in ("number", "constant"):
-            if abs(node.number) > 1e300:
-                raise InputError("a number in the law is over 1e300: use other units")
-            return self.add(Instruction("number", number=_CONSTANTS.get(node.name, float(node.number))))
-        if node.kind not in OPERATIONS:
-            raise InputError(f"a law to be fitted cannot hold {node.kind}(...): write it in closed form")
-        args = list(map(self.node, node.args))
-        if node.kind == "log" and len(args) == 2:
-            top, bottom = (self.add(Instruction("log", (k,))) for k in args)
-            return self.add(Instruction("*", (top, self.add(Instruction("reciprocal", (bottom,))))))
-        if node.kind in ("+", "*", "min", "max"):
-            return reduce(lambda left, right: self.add(Instruction(node.kind, (left, right))), args)
-        return self.add(Instruction(node.kind, tuple(args)))
-
-
-def compile_tree(tree: Node, leaves: Mapping[str, Instruction], definitions: Mapping[str, Node]) -> Program:
-    builder = _Builder(leaves, definitions)
-    builder.node(tree)
-    if unused := [name for name in definitions if name not in builder.defined]:
-        raise InputError(f"{unused[0]!r} is defined but not used: check its spelling, or remove it")
-    return Program(tuple(builder.steps))
-
-
 def _equations(text: str) -> list[tuple[str, str]]:
     if len(text) > MAX_LENGTH:
         raise InputError(f"the law has {len(text)} characters: shorten it to at most {MAX_LENGTH}")
@@ -117,18 +65,37 @@ def _equations(text: str) -> list[tuple[str, str]]:
     return equations
 
 
+def names_in(text: str) -> set[str]:
+    """The names on the right sides of a law and its definitions."""
+    return {canonical_name(name) for _, right in _equations(text) for name in typed_names(right)}
+
+
+def separate_laws(texts: Sequence[str], table: Table) -> list[str]:
+    """Equations for one left side are rival laws. Each gets the definitions that it uses, its own text's first."""
+    whole = "; ".join(texts)
+    equations = _equations(whole)
+    left = equations[_main_equation(equations, names_in(whole), table)][0].replace(" ", "")
+    if sum(name.replace(" ", "") == left for name, _ in equations) < 2:
+        return [whole]
+    laws = []
+    for text in texts:
+        own = _equations(text)
+        known = {canonical_name(name.strip("`")): (name, right) for name, right in (*equations, *own)}
+        for law in (equation for equation in own if equation[0].replace(" ", "") == left):
+            parts = [law]
+            for _, right in parts:
+                used = [known[name] for name in map(canonical_name, typed_names(right)) if name in known]
+                parts += [equation for equation in dict.fromkeys(used) if equation not in parts]
+            laws.append("; ".join(" = ".join(equation) for equation in parts))
+    return laws
+
+
 def _main_equation(equations: Sequence[tuple[str, str]], used: Collection[str], table: Table) -> int:
     """The law is the equation whose left side no other uses. The rest are definitions."""
     ends = [k for k, (left, _) in enumerate(equations) if canonical_name(left.strip("`")) not in used]
     if not ends:
         raise InputError(f"{equations[0][0]!r} is on both sides of the law: keep what is predicted on the left")
     return next((k for k in ends if table.matches(equations[k][0].strip("`"))), ends[0])
-
-
-def _exact_column(name: str, table: Table) -> str | None:
-    found = [column for column in table.names if column == name]
-    found = found or [column for column in table.names if canonical_name(column) == canonical_name(name)]
-    return table.column_name(found[0]) if found else None
 
 
 def _is_size(name: str, trees: Sequence[Node], exact: Collection[str]) -> bool:
@@ -146,7 +113,7 @@ def _is_size(name: str, trees: Sequence[Node], exact: Collection[str]) -> bool:
 def _match_columns(
     names: Sequence[str], trees: Sequence[Node], table: Table, predicted: Collection[str]
 ) -> tuple[dict[str, str], list[str]]:
-    exact = {name: column for name in names if (column := _exact_column(name, table))}
+    exact = {name: column for name in names if (column := exact_column(name, table))}
     columns, notes, taken = dict(exact), [], {*exact.values(), *predicted}
     for name in names:
         near = [column for column in table.matches(name) if column not in taken and table.holds_numbers(column)]
@@ -166,15 +133,12 @@ def _response(left: str, table: Table) -> tuple[Program, dict[str, str]]:
     if call and not table.matches(left) and function_name(call[1]) not in FUNCTIONS:
         left = call[1]
     if table.matches(name := left.strip("`")) or not re.search(r"[-+*/^(]", left):
-        column = _exact_column(name, table) or table.column_name(name)
+        column = exact_column(name, table) or table.column_name(name)
         return Program((Instruction("column", name=name),)), {name: column}
-    names = typed_names(left)
-    columns = {name: _exact_column(name, table) or table.column_name(name) for name in names}
+    program, columns = column_formula(left, table)
     if not columns:
         raise InputError(f"the left side, {excerpt(left)}, holds no column: write the law like {_EXAMPLE}")
-    return compile_tree(
-        parse_tree(left, names), {name: Instruction("column", name=name) for name in names}, {}
-    ), columns
+    return program, columns
 
 
 def read_law(text: str, table: Table, fixed: Mapping[str, float], free: Collection[str] = ()) -> Law:

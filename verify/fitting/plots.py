@@ -1,6 +1,6 @@
 """The plots of a fit: the data with the law, and the residuals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from slopecheck.verify.core.plots import series
 from slopecheck.verify.core.results import Plot, Series
 from slopecheck.verify.fitting.fitted import Fitted
-from slopecheck.verify.fitting.program import Floats
+from slopecheck.verify.fitting.problem import Problem
+from slopecheck.verify.tables.program import Floats
 
 MOST_POINTS = 3000
 MOST_CURVES = 8
@@ -96,3 +97,42 @@ def fit_plots(fitted: Fitted, far: np.ndarray) -> tuple[Plot, ...]:
         for name, x in list(fitted.problem.columns.items())[:MOST_VARIABLES]
     ]
     return (*_fit_plots(fitted, far), *residual_plots)
+
+
+def comparison_plots(fits: Sequence[tuple[str, str, Fitted]]) -> tuple[Plot, ...]:
+    """Each group's runs and each fit's curve, against the first law's size or the product of its sizes."""
+    first = fits[0][2]
+    names = list(first.problem.columns)
+    fits = [fit for fit in fits if list(fit[2].problem.columns) and set(fit[2].problem.columns) <= set(names)]
+    if not names or (len(names) > 1 and any(c.min() <= 0 for *_, fit in fits for c in fit.problem.columns.values())):
+        return ()
+    groups = list(dict.fromkeys(group for group, _, _ in fits))
+    has_rivals, drawn = len(fits) > len(groups), []
+    runs: dict[str, Problem] = {}
+    for index, (group, label, fitted) in enumerate(fits):
+        columns = runs.setdefault(group, fitted.problem).columns
+        if set(columns) != set(names):
+            continue
+        x = np.prod(list(columns.values()), axis=0)
+        if runs[group] is fitted.problem:
+            drawn += _runs(x, fitted.problem.y, np.zeros(len(x), dtype=bool), group or "runs", groups.index(group))
+        grid = _span(x)
+        at = {names[0]: grid} if len(names) == 1 else _growing_alike(columns, grid)
+        colour = len(groups) + index if has_rivals else groups.index(group)
+        drawn.append(series(label * has_rivals, grid, fitted.values(at)[0], style="line", group=colour))
+    shown = [np.concatenate([getattr(each, axis) for each in drawn]) for axis in "xy"]
+    plot = Plot(
+        caption="The runs and each fitted law" + ", with the sizes in their usual ratio" * (len(names) > 1) + ".",
+        x_label=" × ".join(names),
+        y_label=first.law.response_name,
+        x_scale=_scale(shown[0]),
+        y_scale=_scale(shown[1]),
+        series=tuple(drawn),
+    )
+    return (plot,)
+
+
+def _growing_alike(columns: Mapping[str, Floats], product: Floats) -> dict[str, Floats]:
+    centres = {name: np.log(column).mean() for name, column in columns.items()}
+    step = (np.log(product) - sum(centres.values())) / len(centres)
+    return {name: np.exp(centre + step) for name, centre in centres.items()}

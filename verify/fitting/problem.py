@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from slopecheck.verify.fitting.program import BoundProgram, Floats, Program
+from slopecheck.verify.tables.program import BoundProgram, Floats, Program
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,12 @@ from scipy import special
 
 from slopecheck.verify.fitting.descent import Ends, batches, descend, polish, project
 from slopecheck.verify.fitting.problem import Problem
-from slopecheck.verify.fitting.program import Floats
+from slopecheck.verify.tables.program import Floats
 
 MOST_RUNS = 1000  # a larger table is searched on a sample of its rows, and the minima are then refined on all
 MOST_ROUNDS = 8
 MOST_MINIMA = 10
+MOST_TWINS = 4
 DRAWS_PER_PARAMETER = 600
 STARTS_PER_PARAMETER = 20
 SAME_CURVE = 0.02  # of the residuals' size
@@ -27,7 +28,7 @@ class NoValueError(ArithmeticError):
 
 @dataclass(frozen=True)
 class Search:
-    """Minima with distinct curves, best first. `twins` are all the ends that give the best curve."""
+    """Minima with distinct curves, best first. `twins` are other points that give the best curve."""
 
     minima: Ends
     twins: Floats
@@ -72,7 +73,7 @@ def never_defined(problem: Problem, random: np.random.Generator) -> np.ndarray:
     return np.asarray(~np.any([np.isfinite(residuals).any(axis=0) for residuals in parts], axis=0))
 
 
-def _screen(problem: Problem, points: Floats) -> tuple[Floats, Floats]:
+def screen(problem: Problem, points: Floats) -> tuple[Floats, Floats]:
     """The points with their linear parameters solved for, and their costs, less those at which the law has no value."""
     points = points.copy()
     points[:, problem.linear] = np.clip(0.0, problem.low, problem.high)[problem.linear]
@@ -129,7 +130,7 @@ def competes(problem: Problem, costs: Floats, best: float) -> np.ndarray:
 
 def _round(problem: Problem, candidates: Floats, count: int, random: np.random.Generator) -> Ends | None:
     """Every start gets a few steps, and those that are among the lowest get many more."""
-    points, costs = _screen(problem, candidates)
+    points, costs = screen(problem, candidates)
     if not len(points):
         return None
     ends = descend(problem, _choose(points, costs, count, random), 15, 1e-8)
@@ -181,6 +182,54 @@ def _plainest(twins: Ends, best: float, floor: float) -> Floats:
     return np.asarray(tied[np.lexsort((-tied[:, 0], spread, (tied < 0).sum(axis=1)))[0]])
 
 
+def _through_zero(problem: Problem, points: Floats) -> Floats:
+    """A parameter that moves by ratios cannot cross zero, and so stalls beside it. From zero itself it can."""
+    _, residuals, jacobian = problem.linearise(points)
+    effect = np.abs(points) * np.linalg.norm(jacobian, axis=2)
+    stalled = (effect < 1e-3 * np.linalg.norm(residuals, axis=1, keepdims=True)) & (np.abs(points) < 1e-3)
+    stalled[:, problem.linear] = False
+    if not stalled.any():
+        return points
+    again = descend(problem, problem.confined(np.where(stalled, 0.0, points)), 100, 1e-13)
+    lower = again.costs < problem.cost(residuals) * (1 - 1e-9)
+    return np.where(lower[:, None], again.points, points)
+
+
+def _one_basin(problem: Problem, ends: Ends) -> bool:
+    """Whether no ridge parts the second of two ends from the first, which is no higher."""
+    (first, second), share = ends.points, np.linspace(0, 1, 17)[1:-1, None]
+    straight = first + (second - first) * share
+    by_ratio = np.where(first * second > 0, first * np.abs(second / first) ** share, straight)
+    level = ends.costs[1] * (1 + 1e-7) + problem.floor
+    if any(problem.cost(problem.residuals(problem.law.values(path))).max() <= level for path in (straight, by_ratio)):
+        return True
+    if ends.costs[1] > ends.costs[0] * (1 + 1e-7) + problem.floor:
+        return False
+    # The floor of a flat valley may curve. Then a descent from halfway ends on it, at a third curve.
+    middle = descend(problem, by_ratio[7:8], 60, 1e-12)
+    curves = problem.residuals(problem.law.values(np.concatenate([middle.points, ends.points])))
+    return bool(middle.costs[0] <= level and not _same_curve(problem, curves[0], curves[1:]).any())
+
+
+def _apart(problem: Problem, minima: Ends) -> Ends:
+    """One minimum of each basin: a flat stretch, as Huber's loss often has, is one minimum."""
+    kept = [0]
+    for index in range(1, len(minima.costs)):
+        if not any(_one_basin(problem, minima.take([other, index])) for other in kept):
+            kept.append(index)
+    return minima.take(kept)
+
+
+def _true_twins(problem: Problem, best: Floats, candidates: Floats) -> Floats:
+    """The candidates furthest from the best point that still give its curve once they are refined on every row."""
+    gaps = np.max(np.abs(candidates - best) / (np.abs(candidates) + np.abs(best) + 1e-300), axis=1)
+    furthest = np.argsort(-gaps, kind="stable")[: min(MOST_TWINS, int(np.sum(gaps > 0.01)))]
+    points = descend(problem, candidates[furthest], 60, 1e-12).points if len(furthest) else candidates[:0]
+    points = np.concatenate([best[None], points])
+    curves = problem.residuals(problem.law.values(points))
+    return np.asarray(points[_same_curve(problem, curves[0], curves)])
+
+
 def find_minima(
     problem: Problem, random: np.random.Generator, effort: float = 1.0, hints: Floats | None = None
 ) -> Search:
@@ -197,11 +246,12 @@ def find_minima(
         twins = Ends.join([leaders.take([0]), ends.take(_same_curve(sample, curves[0], curves[1:]))])
         leaders.points[0] = _plainest(twins, leaders.costs[0], sample.floor)
         leaders = leaders.take(leaders.converged | (np.arange(len(leaders.costs)) == 0))
-        refined = descend(problem, leaders.points, 100, 1e-14)
+        refined = descend(problem, _through_zero(sample, leaders.points), 100, 1e-14)
         if not np.isfinite(refined.costs).any():
             raise NoValueError
         minima = _distinct(problem, refined, MOST_MINIMA)
-        minima = minima.take(competes(problem, minima.costs, minima.costs[0]))
+        minima = _apart(problem, minima.take(competes(problem, minima.costs, minima.costs[0])))
         points = np.stack([polish(problem, point) for point in minima.points])
         costs = problem.cost(problem.residuals(problem.law.values(points)))
-    return Search(Ends(points, costs, minima.converged), twins.points, len(ends.costs))
+        alike = _true_twins(problem, points[0], _true_twins(sample, leaders.points[0], twins.points)[1:])
+    return Search(Ends(points, costs, minima.converged), alike, len(ends.costs))

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from slopecheck.verify.fitting.outliers import robust_scale
 from slopecheck.verify.fitting.problem import Problem
-from slopecheck.verify.fitting.program import Floats
+from slopecheck.verify.tables.program import Floats
 
 SINGULAR = 1e-8  # of the largest singular value, once each parameter's column has length one
 ADRIFT = 100  # standard errors of this many times a parameter's size mean that it has run off along a plateau
@@ -25,6 +25,7 @@ class Sensitivity:
     lengths: Floats
     at_bound: NDArray[np.bool_]
     adrift: NDArray[np.bool_]
+    rounding: Floats  # how far each parameter can move before any residual shows it
 
     @property
     def rank(self) -> int:
@@ -64,7 +65,10 @@ def sensitivity(problem: Problem, point: Floats) -> Sensitivity:
     typical = min(scatter, robust_scale(residuals, int(solid.sum()))) + 1e3 * problem.resolution
     adrift = typical * unit_errors > ADRIFT * np.maximum(np.abs(point), 1)
     adrift[problem.linear] = False
+    vanished = np.abs(point) * lengths <= 1e3 * problem.resolution * np.sqrt(len(residuals))
+    loose = adrift | (np.abs(directions[~solid]) > 1e-5).any(axis=0)
+    if (loose & vanished).any():  # a term that is not there has no shape, and so its coefficient could be anything
+        adrift |= vanished & ~at_bound & (np.ptp(jacobian, axis=1) > 1e-6 * largest)
     leverage = np.sum(left[:, solid] ** 2, axis=1)
-    return Sensitivity(
-        residuals, jacobian, leverage, scatter * unit_errors, directions[~solid], lengths, at_bound, adrift
-    )
+    errors, rounding = scatter * unit_errors, problem.resolution * unit_errors
+    return Sensitivity(residuals, jacobian, leverage, errors, directions[~solid], lengths, at_bound, adrift, rounding)

@@ -10,10 +10,10 @@ import numpy as np
 from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.fitting.law import Law, spelt_as
 from slopecheck.verify.fitting.problem import Problem
-from slopecheck.verify.fitting.program import BoundProgram, Floats
 from slopecheck.verify.fitting.result import OBJECTIVES
 from slopecheck.verify.stats.judgement import finite_number
 from slopecheck.verify.tables.cells import read_cell
+from slopecheck.verify.tables.program import BoundProgram, Floats
 from slopecheck.verify.tables.runs import Runs, select_runs
 from slopecheck.verify.tables.table import Table
 
@@ -24,6 +24,11 @@ def read_size(value: Any, name: str) -> float:
     """A number, or text such as 70B."""
     number = read_cell(value) if isinstance(value, str) else None
     return finite_number(number if number is not None and math.isfinite(number) else value, name)
+
+
+def require_seed(seed: Any) -> None:
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"the seed is {seed!r}: give a whole number of 0 or more")
 
 
 def read_sizes(given: Mapping[str, Any], law: Law) -> dict[str, float]:
@@ -47,11 +52,11 @@ def _without_undefined(runs: Runs, law: Law) -> Runs:
     return runs.without(bad, reasons[bad].tolist())
 
 
-def usable_runs(table: Table, law: Law, objective: str, where: Mapping[str, Any], groups: str | None) -> Runs:
+def usable_runs(table: Table, law: Law, objective: str, groups: str | None) -> Runs:
     """The rows to fit. Their values are under the law's names, with the left side's under its text."""
     if objective not in OBJECTIVES:
         raise unknown_name("objective", str(objective), OBJECTIVES)
-    runs, name = select_runs(table, law.columns.values(), where, groups), law.response_name
+    runs, name = select_runs(table, law.columns.values(), (), groups), law.response_name
     values = {name: runs.values[column] for name, column in law.columns.items()}
     y = np.array(BoundProgram(law.response, values).values(np.empty((1, 0)))[0])
     runs = replace(runs, values={**values, name: y})

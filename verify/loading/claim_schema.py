@@ -96,10 +96,13 @@ class Law(Measured):
 
 
 class FromFile(Keys):
-    data: str
+    data: str | Annotated[list[str], Field(min_length=1)]
     sheet: str | None = None
     decimal: str | None = None
-    where: dict[str, Any] = {}
+    columns: dict[str, Text] = {}
+    where: dict[str, Any] | list[str] | str = {}
+    keep: list[str] | str = []
+    by: list[str] | str = []
     groups: str | None = None
 
 

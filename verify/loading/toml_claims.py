@@ -19,6 +19,7 @@ from slopecheck.verify.core.files import read_text
 from slopecheck.verify.loading import claim_schema as schema
 from slopecheck.verify.loading.toml_experiments import Experiments
 from slopecheck.verify.loading.toml_scope import Scope, constant, read_scope, within
+from slopecheck.verify.loading.toml_tables import claim_of_each_group, claim_table
 
 
 def toml_claims(path: Path) -> list[Claim]:
@@ -39,7 +40,7 @@ def toml_claims(path: Path) -> list[Claim]:
                     meant_to_hold.append(check)
         for number, table in enumerate(file.claim, 1):
             with within(_place("claim", number, table)):
-                claims.append(_claim(table, scope, experiments))
+                claims += claim_of_each_group(_claim(table, scope, experiments), table.get("by"))
         ids = [claim.id for claim in claims]
         if repeated := [name for name in ids if ids.count(name) > 1]:
             raise InputError(f"two entries have the id {excerpt(repeated[0])}: give each its own")
@@ -105,10 +106,10 @@ def _claim(table: Mapping[str, Any], scope: Scope, experiments: Experiments) -> 
         statement = f"What {keys.experiment} measures follows {law}"
     elif isinstance(keys, schema.FitClaim):
         check = _fitted(keys, scope, experiments.folder)
-        statement = f"Fitted to {keys.data} in {keys.law}, {keys.parameter} equals {keys.prediction}"
+        statement = f"Fitted to {_files(keys)} in {keys.law}, {keys.parameter} equals {keys.prediction}"
     else:
         check = _recorded(keys, scope, experiments.folder)
-        statement = f"In {keys.data}, {keys.y} follows {keys.x}^({keys.slope})"
+        statement = f"In {_files(keys)}, {keys.y} follows {keys.x}^({keys.slope})"
     assumptions = []
     for condition in scope.conditions(keys.assume):
         with within("assume"):
@@ -129,13 +130,15 @@ def _claim(table: Mapping[str, Any], scope: Scope, experiments: Experiments) -> 
     )
 
 
-def _shared(keys: schema.DataClaim | schema.FitClaim, scope: Scope, folder: Path) -> dict[str, Any]:
-    from slopecheck.verify.tables.table import read_table
+def _files(keys: schema.FromFile) -> str:
+    return keys.data if isinstance(keys.data, str) else ", ".join(keys.data)
 
+
+def _shared(keys: schema.DataClaim | schema.FitClaim, scope: Scope, folder: Path) -> dict[str, Any]:
     return {
-        "data": read_table(folder / keys.data, sheet=keys.sheet, decimal=keys.decimal),
+        "data": claim_table(keys, folder),
         "rivals": {name: scope.expression(f"rival {excerpt(name)}", text) for name, text in keys.rivals.items()},
-        **keys.model_dump(include={"tolerance", "absolute", "where", "groups"}),
+        **keys.model_dump(include={"tolerance", "absolute", "groups"}),
     }
 
 

@@ -7,9 +7,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 from slopecheck.verify.core.errors import InputError
+from slopecheck.verify.tables.cells import is_number
 from slopecheck.verify.tables.layout import SAMPLE, Grid, Header, Row, filled_rows, find_header, to_grid
 
 DELIMITERS = "\t;|, "  # rarer marks first, since a comma or a space may be part of a number
+
+MOST_ROW_NUMBER = 100_000  # a subset of R's rows keeps their old numbers
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
 
 
@@ -35,12 +38,32 @@ def _split(text: str, delimiter: str) -> Iterator[Row]:
         number = reader.line_num + 1
 
 
+def _with_row_names(rows: list[Row], delimiter: str, text: str) -> list[Row]:
+    """R's write.table starts each row with its name, and leaves that column out of the header. Give it a place."""
+    widths = [len(cells) for _, cells in rows]
+    start = next((k for k in range(len(rows), 0, -1) if widths[k - 1] != widths[-1]), 0)
+    if not start or widths[start - 1] != widths[-1] - 1:
+        return rows
+    (number, header), body = rows[start - 1], [cells for _, cells in rows[start:]]
+    names = [str(cells[0]) for cells in body]
+    if any(map(is_number, header)) or len(set(names)) < len(names) or all(cells[-1] == "" for cells in body):
+        return rows
+    # A decimal comma, or a space in a cell, makes every row longer too. R quotes its names, which rules that out.
+    is_quoted = all(line.startswith('"') for line in text.split("\n", rows[start][0])[number - 1 : rows[start][0]])
+    has_decimal_commas = delimiter == "," and all(str(cells[-1]).isdigit() for cells in body)
+    counts = names == [str(k) for k in range(1, len(names) + 1)] and not has_decimal_commas
+    is_name = [not is_number(name) or (name.isdigit() and int(name) <= MOST_ROW_NUMBER) for name in names]
+    if is_quoted or counts or (delimiter in "\t;" and all(is_name)):
+        return [*rows[: start - 1], (number, ["", *header]), *rows[start:]]
+    return rows
+
+
 def _try(text: str, delimiter: str) -> Header | None:
     try:
         rows = filled_rows(list(islice((row for row in _split(text, delimiter) if any(row[1])), SAMPLE)))
     except csv.Error:
         return None
-    return find_header(rows) if rows else None
+    return find_header(_with_row_names(rows, delimiter, text)) if rows else None
 
 
 def _merit(header: Header) -> tuple[int, ...]:
@@ -62,7 +85,7 @@ def read_delimited(text: str, source: str) -> Grid:
         raise no_table(source)
     delimiter = max(headers, key=lambda mark: _merit(headers[mark]))
     try:
-        rows = filled_rows(list(_split(text, delimiter)))
+        rows = _with_row_names(filled_rows(list(_split(text, delimiter))), delimiter, text)
     except csv.Error:
         raise InputError(f"{source} has a cell of over 131,072 characters: look for a quote left open") from None
     if '"' in text:

@@ -1,14 +1,17 @@
 """Where the table is in a grid of cells: under a title, among blank rows, or above a row of totals."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.tables.cells import Cell, is_missing, is_number
 
 Row = tuple[int, Sequence[Cell]]  # its number in the file, and its cells
+Files = tuple[tuple[int, str], ...]  # of stacked files: what was added to the numbers of each one's rows, and its name
 
 SAMPLE = 400  # the rows that decide the layout
 MAX_COLUMNS = 5000
@@ -26,6 +29,10 @@ class Grid:
     rows: Sequence[int]
     notes: tuple[str, ...] = ()
     delimiter: str = ""
+    files: Files = ()
+
+    def list_rows(self, numbers: Sequence[int]) -> str:
+        return list_rows(numbers, files=self.files)
 
 
 @dataclass(frozen=True)
@@ -140,11 +147,20 @@ def _check_width(cells: Sequence[Cell], width: int, place: str, delimiter: str) 
         raise InputError(f"{place} has {_width(cells)} cells, but the header has {width}: {fix}")
 
 
-def list_rows(numbers: Sequence[int], most: int = 12) -> str:
+def origin(number: int, files: Files) -> tuple[int, str]:
+    """A row's number in its own file, and that file if there are several."""
+    offset, name = files[bisect_left(files, number, key=lambda file: file[0]) - 1] if files else (0, "")
+    return number - offset, name
+
+
+def list_rows(numbers: Sequence[int], most: int = 12, files: Files = ()) -> str:
     """Row numbers for a message.
 
-    >>> list_rows([4]), list_rows([4, 7, 9], most=2)
-    ('row 4', 'rows 4, 7 and 1 more')
+    >>> list_rows([4]), list_rows([4, 7, 9], most=2), list_rows([4, 5, 12], files=((0, "a.csv"), (10, "b.csv")))
+    ('row 4', 'rows 4, 7 and 1 more', 'rows 4, 5 of a.csv; row 2 of b.csv')
     """
-    rest = f" and {len(numbers) - most} more" if len(numbers) > most else ""
-    return f"row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:most]))}{rest}"
+    parts = []
+    for name, places in groupby((origin(number, files) for number in numbers[:most]), key=lambda place: place[1]):
+        rows = [str(row) for row, _ in places]
+        parts.append(f"row{'s' * (len(rows) > 1)} {', '.join(rows)}" + f" of {name}" * bool(name))
+    return "; ".join(parts) + f" and {len(numbers) - most} more" * (len(numbers) > most)

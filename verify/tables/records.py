@@ -2,7 +2,9 @@
 
 import json
 import numbers
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -12,6 +14,7 @@ from slopecheck.verify.tables.layout import MAX_COLUMNS, Grid
 
 MAX_CELLS = 20_000_000
 MAX_NESTING = 8
+_CUT = object()
 _SHAPE = 'give one object a run, like {"N": 1e8, "loss": 3.2}'
 
 
@@ -98,10 +101,16 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
+def _breaks_off(line: str) -> bool:
+    """Whether this is one line that opens an object and does not close it, as in a log that is being written."""
+    outside = re.sub(r'"(?:[^"\\]|\\.?)*"?', "", line)
+    return line.startswith("{") and "\n" not in line and outside.count("{") > outside.count("}")
+
+
 def _values(text: str, source: str) -> Iterator[tuple[int, Any]]:
-    """Each JSON value of the text, with the line that it starts on."""
+    """Each JSON value of the text, with the line that it starts on. It is `_CUT` for a last line that breaks off."""
     decoder = json.JSONDecoder(object_pairs_hook=_object, strict=False)
-    position, line = 0, 1
+    position, line, count = 0, 1, 0
     while position < len(text):
         start = position
         if text.startswith(("#", "//"), position):
@@ -112,18 +121,25 @@ def _values(text: str, source: str) -> Iterator[tuple[int, Any]]:
             try:
                 value, position = decoder.raw_decode(text, position)
             except json.JSONDecodeError as error:
+                if count and _breaks_off(text[start:].rstrip()):
+                    yield line, _CUT
+                    return
                 fix = "remove the comma before it" if text[: error.pos].rstrip().endswith(",") else "mend it there"
                 raise InputError(f"{source} is not valid JSON ({error}): {fix}") from None
             except (ValueError, RecursionError) as error:
                 cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)[:100]
                 raise InputError(f"{source}, row {line}, cannot be read ({cause}): {_SHAPE}") from None
             yield line, value
+            count += 1
         line += text.count("\n", start, position)
 
 
 def read_json(text: str, source: str) -> Grid:
     """JSON Lines, numbered by line, or one JSON document, numbered by record."""
     values = list(_values(text, source))
+    if len(values) > 1 and values[-1][1] is _CUT:
+        note = f"Passed over row {values[-1][0]}: the last line is cut short, as in a log that is still being written."
+        return replace(from_records(values[:-1], source), notes=(note,))
     only = values[0][1] if len(values) == 1 else None
     if isinstance(only, list) or (isinstance(only, dict) and any(isinstance(v, list | dict) for v in only.values())):
         return from_document(only, source)

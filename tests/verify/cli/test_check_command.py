@@ -8,7 +8,7 @@ import pytest
 import sympy
 
 from slopecheck.verify.checks.recorded import RecordedSlope
-from slopecheck.verify.claims.claim import Claim
+from slopecheck.verify.claims.claim import Claim, Settings
 from slopecheck.verify.claims.run import run_claims
 from slopecheck.verify.core.results_file import read_results
 from slopecheck.verify.stats.slope import check_slope
@@ -110,3 +110,32 @@ def test_a_recorded_slope_is_a_claim_whose_mutants_are_refuted():
     assert (found.status, found.links[0].status, len(found.rivals), len(found.plots)) == ("supported", "holds", 3, 2)
     settings = claim.settings({})
     assert [mutant.judge({}, settings).status for _, mutant in check.mutants(settings)] == ["refuted"] * 4
+
+
+@pytest.mark.parametrize(
+    "law", [lambda x: 2.2 + 6.5 * x**-0.5, lambda x: 2 + 300 / x, lambda x: (1 + 50 * x**-0.7) / x]
+)
+def test_a_bend_is_no_diverged_run_but_a_spike_on_it_is(law):
+    step = 50.0 * np.arange(1, 101)
+    loss = law(step) * np.exp(0.002 * np.random.default_rng(0).normal(size=100))
+    assert not RecordedSlope({"x": step, "y": loss}, "x", "y", -0.5).runs().warnings
+    loss[3] *= 3
+    (warning,) = RecordedSlope({"x": step, "y": loss}, "x", "y", -0.5).runs().warnings
+    assert "in row 4 (" in warning
+
+
+def test_a_long_log_is_drawn_in_bins():
+    step = np.arange(1.0, 30_001)
+    loss = step**-0.5 * np.exp(0.01 * np.random.default_rng(0).normal(size=len(step)))
+    finding = RecordedSlope({"x": step, "y": loss}, "x", "y", -0.5).judge({}, Settings())
+    assert finding.status == "supported" and max(len(each.x) for each in finding.plots[0].series) <= 24
+
+
+def test_whole_numbers_get_the_verdict_of_the_same_in_millions(cli):
+    cost = np.geomspace(1e17, 1e24, 15)
+    sizes = np.round(0.09 * cost**0.5 * np.exp(0.05 * np.random.default_rng(0).normal(size=15)))
+    np.savetxt("runs.csv", np.column_stack([cost, sizes, sizes / 1e6]), header="C N millions")
+    whole, scaled = (
+        cli("check", "runs.csv", "--x", "C", "--y", y, "--slope", 0.73, "--json") for y in ("N", "millions")
+    )
+    assert whole.json["status"] == "refuted" and whole.json["interval"] == pytest.approx(scaled.json["interval"])

@@ -10,7 +10,7 @@ from slopecheck.theory.general.formulas.functions import FUNCTIONS
 from slopecheck.theory.general.formulas.parser import parse_formula
 from slopecheck.verify.core.errors import BAD_INPUT
 from slopecheck.verify.fitting.law import read_law
-from slopecheck.verify.fitting.program import BoundProgram
+from slopecheck.verify.tables.program import BoundProgram
 from slopecheck.verify.tables.table import as_table
 
 X = np.array([0.7, 1.1])

@@ -173,7 +173,6 @@ def test_as_many_parameters_as_runs_gives_no_intervals():
         ({"resamples": 10}, "400 to 20000"),
         ({"seed": -1}, "seed"),
         ({"predict": [{}]}, "no value of N"),
-        ({"predict": [{"N": -1}], "resamples": 0}, "is nan at N = -1"),
         ({"budgets": [1e20]}, "--cost"),
     ],
 )

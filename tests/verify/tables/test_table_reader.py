@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.tables import table as table_module
 from slopecheck.verify.tables.runs import select_runs
-from slopecheck.verify.tables.table import as_table, parse_conditions, read_table
+from slopecheck.verify.tables.table import as_table, read_table
 
 SIZES, LOSSES = [7e7, 1.3e9, 1e6], [3.25, 2.5, 4.125]
 CLEAN = "run,N,loss\na,70000000,3.25\nb,1300000000,2.5\nc,1000000,4.125\n"
@@ -72,6 +72,11 @@ SAVED = {
     "suffixes": 'run,N,loss\na,70M,3.25\nb,1.3B,2.5\nc,"1,000,000",4.125',
     "line in a cell": CLEAN.replace("a,", '"first\nrun",'),
     "numpy": "# N loss\n7e7 3.25\n1.3e9 2.5\n1e6 4.125\n",
+    "R": '"N" "loss"\n"1" 7e+07 3.25\n"2" 1.3e+09 2.5\n"3" 1e+06 4.125\n',
+    "R subset": "N\tloss\n4\t7e+07\t3.25\n2\t1.3e+09\t2.5\n9\t1e+06\t4.125\n",
+    "R names": '"N","loss"\n"small",7e+07,3.25\n"large",1.3e+09,2.5\n"tiny one",1e+06,4.125\n',
+    "R commas": "Runs\nN;loss\n1;7e+07;3,25\n2;1,3e+09;2,5\n3;1e+06;4,125\n",
+    "trailing tabs": "N\tloss\n7e7\t3.25\t\n1.3e9\t2.5\t\n1e6\t4.125\t\n",
     "pandas": ",N,loss\n0,7e7,3.25\n1,1.3e9,2.5\n2,1e6,4.125\n",
     "markdown": "| N | loss |\n|--:|:--|\n| 70M | 3.25 |\n| 1.3B | 2.5 |\n| 1M | 4.125 |\n",
     "json lines": "\n".join(map(json.dumps, RECORDS)),
@@ -125,6 +130,13 @@ def test_every_row_that_is_not_used_is_named(read):
     assert all(any(f"row {row}" in text for text in runs.warnings) for row in range(5, 13))
 
 
+def test_a_log_that_is_cut_anywhere_in_its_last_line_gives_the_lines_before(read):
+    last = json.dumps({"note": 'a } "b', "config": {"N": 5}, "N": 123.5})
+    for end in range(1, len(last)):
+        table = read('{"N": 1}\n{"N": 2}\n' + last[:end])
+        assert table.numbers("N").tolist() == [1, 2] and "row 3: the last line is cut" in table.grid.notes[0]
+
+
 def test_the_sheet_that_was_read_is_named_and_can_be_chosen(read):
     content = workbook(SHEET, [["N", "loss"], [1, 2]])
     assert "not 'sheet 1'" in read(content).grid.notes[0]
@@ -144,6 +156,9 @@ def test_the_sheet_that_was_read_is_named_and_can_be_chosen(read):
         (CLEAN + "loss,N,run\n2,1,e\n", "row 5, starts a table"),
         (CLEAN + 'd,5,"2\ne,6,1\n', "row 5, has a quote"),
         ("N loss lr\n1 2 3\n4 5 6\n7 8\n", "row 4, has 2 cells"),
+        ("N,loss\n1,3,25\n2,2,5\n3,2,25\n", "row 2, has 3 cells"),
+        ("run N\nsmall model 5\nlarge model 7\n", "has 3 cells|no header"),
+        ('{"N": 1}\n{"N": 2\n{"N": 3}\n', "line 3"),
         ("N,N\n1,2\n", "2 columns named 'N'"),
         ("size,loss\n1,2\n", "unknown column 'N'"),
         ('{"N": 1}\n{"N": }', "line 2"),
@@ -180,11 +195,11 @@ def test_where_compares_numbers_as_numbers_and_text_as_text():
     table = as_table({"set": ["C4", "rpj", "rpj", "007"], "N": ["1B", 1e9, 20.0, 3], "kept": ["TRUE", True, 0, 1]})
     assert table.where({"N": "1e9"}).rows == [1, 2]
     assert table.where({"kept": "1"}).rows == table.where({"kept": True}).rows == [1, 2, 4]
-    assert table.where(parse_conditions(["set=c4", "set = rpj", "N=20"])).rows == [3]
+    assert read_table(table, where=["set=c4", "set = rpj", "N=20"]).rows == [3]
     with pytest.raises(InputError, match="it holds 'C4', 'rpj'"):
         table.where({"set": "pile"})
-    with pytest.raises(InputError, match="COLUMN=VALUE"):
-        parse_conditions(["N>=5"])
+    with pytest.raises(InputError, match="write it like dataset=c4"):
+        read_table(table, where="N")
 
 
 @settings(max_examples=200)

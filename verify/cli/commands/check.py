@@ -2,28 +2,21 @@
 
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
+from slopecheck.verify.cli import tables
 from slopecheck.verify.cli.options import JsonOption, print_json
-from slopecheck.verify.cli.tables import (
-    DataArgument,
-    DecimalOption,
-    GroupsOption,
-    SheetOption,
-    WhereOption,
-    print_text,
-    print_warnings,
-)
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.settings import Number, parse_number
 
 
 def command(
     context: typer.Context,
-    data: DataArgument,
+    data: tables.DataArgument,
     x: Annotated[str, typer.Option("--x", metavar="COL", help="The sizes. Rows of one size are trials.")],
     y: Annotated[str, typer.Option("--y", metavar="COL", help="What was measured.")],
     slope: Annotated[str, typer.Option("--slope", metavar="P", help="The claim y ~ x^P, signed: -1.15 or -23/20.")],
@@ -31,7 +24,7 @@ def command(
     absolute: Annotated[bool, typer.Option("--absolute", help="The tolerance is in the slope's own units.")] = False,
     prefactor: Annotated[str | None, typer.Option("--prefactor", metavar="C", help="Judge it too, at 10%.")] = None,
     errors: Annotated[str | None, typer.Option("--errors", metavar="COL", help="The standard error of y.")] = None,
-    groups: GroupsOption = None,
+    groups: tables.GroupsOption = None,
     statistic: Annotated[
         Literal["mean", "median", "log-mean"], typer.Option("--statistic", help="Which centre obeys the law.")
     ] = "mean",
@@ -42,9 +35,12 @@ def command(
     rival: Annotated[
         list[str] | None, typer.Option("--rival", metavar="[NAME=]P", help="A slope that must be refuted. Repeats.")
     ] = None,
-    where: WhereOption = None,
-    sheet: SheetOption = None,
-    decimal: DecimalOption = None,
+    column: tables.ColumnOption = None,
+    where: tables.WhereOption = None,
+    keep: tables.KeepOption = None,
+    by: tables.ByOption = None,
+    sheet: tables.SheetOption = None,
+    decimal: tables.DecimalOption = None,
     out: Annotated[Path | None, typer.Option("--out", metavar="DIR", help="Write the report here.")] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -52,12 +48,13 @@ def command(
     from slopecheck.verify.checks.recorded import RecordedSlope
     from slopecheck.verify.claims.claim import Settings
     from slopecheck.verify.claims.run import versions
-    from slopecheck.verify.core.exit_status import exit_status
+    from slopecheck.verify.core.exit_status import UNSETTLED, exit_status
     from slopecheck.verify.core.results import ClaimResult, Results
-    from slopecheck.verify.tables.table import parse_conditions, read_table
+    from slopecheck.verify.fitting.groups import each_group
+    from slopecheck.verify.fitting.result import show_group
 
     check = RecordedSlope(
-        read_table(data, sheet=sheet, decimal=decimal),
+        tables.Reading(sheet, decimal, column or [], keep or []).runs(data, where),
         x,
         y,
         _finite(slope, "--slope"),
@@ -71,18 +68,22 @@ def command(
         if correction.isalpha()
         else [float(_finite(p, "an order")) for p in correction.split(",")],
         log_power=_finite(log_power, "--log-power"),
-        where=parse_conditions(where),
         rivals={_rival_name(text): _finite(text.rpartition("=")[2], "--rival") for text in rival or ()},
         nearby_overrule=False,
     )
     if not (check.slope or absolute):
         raise InputError("a relative tolerance around a slope of 0 is empty: add --absolute")
-    runs = check.runs()
-    statement = f"{y} scales as {x} to the power {slope}."
-    claim = ClaimResult(**dict(check.judge_runs(runs, Settings())), id=f"{y}-against-{x}", statement=statement)
-    results = Results(claims=(claim,), command=_command_line(context), versions=versions())
-    _show(results, runs, out, as_json)
-    raise typer.Exit(exit_status([claim]))
+
+    def judge(rows: Any, group: dict[str, str]) -> tuple[ClaimResult, Any]:
+        runs = replace(check, data=rows).runs()
+        statement = f"{y} scales as {x} to the power {slope}" + f", where {show_group(group)}" * bool(group) + "."
+        name = "-".join([y, "against", x, *group.values()])
+        return ClaimResult(**dict(check.judge_runs(runs, Settings())), id=name, statement=statement), runs
+
+    judged, skipped = each_group(check.data, by or (), judge)
+    results = Results(claims=tuple(claim for claim, _ in judged), command=_command_line(context), versions=versions())
+    _show(results, [runs for _, runs in judged], skipped, bool(by), out, as_json)
+    raise typer.Exit(exit_status(results.claims) or UNSETTLED * bool(skipped))
 
 
 def _finite(text: str, name: str) -> Number:
@@ -98,7 +99,7 @@ def _rival_name(text: str) -> str:
 
 def _command_line(context: typer.Context) -> str:
     """The command that repeats the check."""
-    words = ["slopecheck", "check", str(context.params["data"])]
+    words = ["slopecheck", "check", *map(str, context.params["data"])]
     for option in context.command.params:
         value = context.params[str(option.name)]
         if option.name not in ("data", "out", "as_json") and value and value != option.default:
@@ -107,7 +108,7 @@ def _command_line(context: typer.Context) -> str:
     return shlex.join(words)
 
 
-def _show(results: Any, runs: Any, out: Path | None, as_json: bool) -> None:
+def _show(results: Any, runs: list[Any], skipped: list[str], is_split: bool, out: Path | None, as_json: bool) -> None:
     import json
 
     from slopecheck.verify.report.terminal import describe
@@ -117,8 +118,12 @@ def _show(results: Any, runs: Any, out: Path | None, as_json: bool) -> None:
         print(f"Report written to {out}. {write_report(results, out).pdf_note}".strip(), file=sys.stderr)
     if as_json:
         document = json.loads(results_json(results))
-        left_out = [entry.model_dump() for entry in runs.left_out]
-        print_json({**document["claims"][0], "warnings": runs.warnings, "left_out": left_out, **document})
-        print_warnings(runs.warnings)
+        warnings = list(dict.fromkeys([*skipped, *(warning for each in runs for warning in each.warnings)]))
+        left_out = [entry.model_dump() for each in runs for entry in each.left_out]
+        print_json(
+            {**({} if is_split else document["claims"][0]), "warnings": warnings, "left_out": left_out, **document}
+        )
+        tables.print_warnings(warnings)
     else:
-        print_text(describe(results.claims[0]))
+        tables.print_text("\n\n".join(map(describe, results.claims)))
+        tables.print_warnings(skipped)

@@ -108,7 +108,7 @@ def _events(trials: Observations) -> Floats | None:
     for fewest in range(1, FEWEST_COUNTED + 1):
         counts = levels / levels[0] * fewest
         if counts[-1] < 1e12 and np.allclose(counts, np.round(counts), rtol=1e-14, atol=1e-6):
-            return np.round(y / levels[0] * fewest)
+            return np.asarray(np.round(y / levels[0] * fewest))
     return None
 
 

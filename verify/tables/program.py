@@ -1,19 +1,25 @@
-"""A law as a list of array operations, evaluated with its gradient at many parameter values at once.
+"""A formula in columns as a list of array operations, evaluated with its gradient at many parameter values at once.
 
 It is compiled from the tree of a formula, on the one table of functions. No code is generated, so a user's
 names are only ever dictionary keys.
 """
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from slopecheck.theory.general.formulas.functions import OPERATIONS
+from slopecheck.theory.general.formulas.syntax import Node
+from slopecheck.verify.core.errors import InputError
 
 Floats = NDArray[np.float64]
+MAX_STEPS = 1000
+_CONSTANTS = {"pi": math.pi, "oo": math.inf, "EulerGamma": 0.5772156649015329, "e": math.e}
 _DIFFERENCE = 6e-6
 
 
@@ -53,6 +59,55 @@ class Program:
             else:
                 degrees.append(2 * any(inner) + (step.kind == "parameter" and step.name in names))
         return degrees[-1] <= 1
+
+
+class _Builder:
+    """Collects steps, and shares those that are equal."""
+
+    def __init__(self, leaves: Mapping[str, Instruction], definitions: Mapping[str, Node]) -> None:
+        self.leaves, self.definitions = leaves, definitions
+        self.steps: dict[Instruction, int] = {}
+        self.defined: dict[str, int] = {}
+        self.waiting: list[str] = []
+
+    def add(self, step: Instruction) -> int:
+        if len(self.steps) >= MAX_STEPS:
+            raise InputError(f"the formula has over {MAX_STEPS} operations: simplify it")
+        return self.steps.setdefault(step, len(self.steps))
+
+    def definition(self, name: str) -> int:
+        if name in self.waiting or len(self.waiting) > 12:
+            raise InputError(f"{name!r} is defined through itself, or through over 12 other definitions: write it out")
+        if name not in self.defined:
+            self.waiting.append(name)
+            self.defined[name] = self.node(self.definitions[name])
+            self.waiting.pop()
+        return self.defined[name]
+
+    def node(self, node: Node) -> int:
+        if node.kind == "name":
+            return self.definition(node.name) if node.name in self.definitions else self.add(self.leaves[node.name])
+        if node.kind in ("number", "constant"):
+            if abs(node.number) > 1e300:
+                raise InputError("a number in the formula is over 1e300: use other units")
+            return self.add(Instruction("number", number=_CONSTANTS.get(node.name, float(node.number))))
+        if node.kind not in OPERATIONS:
+            raise InputError(f"a formula in columns cannot hold {node.kind}(...): write it in closed form")
+        args = list(map(self.node, node.args))
+        if node.kind == "log" and len(args) == 2:
+            top, bottom = (self.add(Instruction("log", (k,))) for k in args)
+            return self.add(Instruction("*", (top, self.add(Instruction("reciprocal", (bottom,))))))
+        if node.kind in ("+", "*", "min", "max"):
+            return reduce(lambda left, right: self.add(Instruction(node.kind, (left, right))), args)
+        return self.add(Instruction(node.kind, tuple(args)))
+
+
+def compile_tree(tree: Node, leaves: Mapping[str, Instruction], definitions: Mapping[str, Node]) -> Program:
+    builder = _Builder(leaves, definitions)
+    builder.node(tree)
+    if unused := [name for name in definitions if name not in builder.defined]:
+        raise InputError(f"{unused[0]!r} is defined but not used: check its spelling, or remove it")
+    return Program(tuple(builder.steps))
 
 
 class BoundProgram:
