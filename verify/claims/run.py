@@ -107,10 +107,22 @@ def measure(plan: Plan, runner: Runner, seed: int, progress: Progress | None = N
     return {sweep.name: runner.run(sweep, seed, advance) for sweep in plan.sweeps}
 
 
+def _say_if_identical(finding: Finding, data: Data) -> Finding:
+    copies = [name for name, trials in data.items() if trials.ignore_their_seeds]
+    if finding.status != "inconclusive" or not copies:
+        return finding
+    advice = (
+        f"The trials of {copies[0]!r} at each size are identical, so more of them would add nothing. Draw the "
+        "experiment's randomness from its seed or, if it has none, measure at more sizes."
+    )
+    return finding.model_copy(update={"advice": advice})
+
+
 def _find(plan: Plan, runner: Runner, seed: int, progress: Progress | None) -> Finding:
     if plan.check is None:
         return Finding(status="out-of-domain", reason=f"The claim assumes {plan.broken}.")
-    finding = plan.judge(plan.check, measure(plan, runner, seed, progress))
+    data = measure(plan, runner, seed, progress)
+    finding = _say_if_identical(plan.judge(plan.check, data), data)
     share = f"{100 - (1 - LEVEL) * 100 / plan.points:.4g}%"
     note = f"This is one of {plan.points} points. Its intervals are at {share}, so that all hold together at 99%."
     return finding.model_copy(update={"notes": (*finding.notes, note)}) if plan.points > 1 else finding
@@ -192,6 +204,6 @@ def run_claims(
     """Measure and judge claims. `parameters` overrides their defaults, as `--set` does, and a list makes a grid."""
     plans = plan_claims([claims] if isinstance(claims, Claim) else list(claims), parameters or {}, profile, device)
     plans = [with_effort(plan, effort) for plan in plans]
-    with nullcontext(runner) if runner else Runner() as active:
+    with nullcontext(runner) if runner else Runner() as active, active.one_run():
         found = [run_plan(plan, active, seed, progress) for plan in plans]
     return Results(claims=tuple(with_overviews(plans, found)), seed=seed, profile=profile, versions=versions())

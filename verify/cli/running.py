@@ -3,7 +3,7 @@
 import shlex
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from contextlib import chdir, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
@@ -13,6 +13,7 @@ import typer
 from slopecheck.verify.claims.grid import parse_axes
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.files import require_writable
+from slopecheck.verify.core.settings import parse_duration
 
 if TYPE_CHECKING:
     from slopecheck.verify.claims.claim import Claim
@@ -48,6 +49,17 @@ StoreOption = Annotated[
 SchedulerOption = Annotated[
     str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run the trials on this Dask scheduler.")
 ]
+TlsOption = Annotated[
+    Path | None,
+    typer.Option("--tls", metavar="FILE", help="A PEM file with the key and certificate for the scheduler."),
+]
+TrialLimitOption = Annotated[
+    str | None,
+    typer.Option("--trial-limit", metavar="TIME", help="Give up on a trial after this long: 90s, 10min, 2h."),
+]
+RecheckOption = Annotated[
+    bool, typer.Option("--recheck/--no-recheck", help="Run some stored trials again before trusting the rest.")
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +73,9 @@ class RunOptions:
     workers: int | None = None
     store: str | None = None
     scheduler: str | None = None
+    tls: Path | None = None
+    trial_limit: str | None = None
+    recheck: bool = True
     as_json: bool = False
 
     def command(self, words: Sequence[str]) -> str:
@@ -85,7 +100,8 @@ def open_runner(options: RunOptions) -> "Runner":
             store = None
     # Processes would only queue for one accelerator, each with its own copy of the runtime.
     workers = 1 if options.workers is None and options.device != "cpu" else options.workers
-    return Runner(workers, store, options.scheduler)
+    limit = None if options.trial_limit is None else parse_duration(options.trial_limit, "--trial-limit")
+    return Runner(workers, store, options.scheduler, tls=options.tls, trial_limit=limit, recheck=options.recheck)
 
 
 def _run(load: Callable[[], Sequence["Claim"]], options: RunOptions) -> "Results":
@@ -96,10 +112,13 @@ def _run(load: Callable[[], Sequence["Claim"]], options: RunOptions) -> "Results
     from slopecheck.verify.cli.progress import show_progress
 
     # Whatever a user's file prints must not end up in the JSON.
-    with redirect_stdout(sys.stderr):
+    # Nor may it move the store or the report, by changing the working folder as it loads.
+    with redirect_stdout(sys.stderr), chdir(start := Path.cwd()):
         claims = load()
+        with chdir(start):
+            runner = open_runner(options)
         try:
-            with open_runner(options) as runner, show_progress() as progress:
+            with runner, show_progress() as progress:
                 return run_claims(
                     claims,
                     parameters,

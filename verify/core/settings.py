@@ -14,6 +14,13 @@ MAX_LENGTH = 200
 MAX_POWER_OF_TEN = 300
 _DECIMAL = r"(?:\d+\.?\d*|\.\d+)(?:e([+-]?\d+))?"
 _NUMBER = re.compile(rf"[+-]?{_DECIMAL}(?:/{_DECIMAL})?")
+_UNITS = {
+    1: " s sec secs second seconds",
+    60: "m min mins minute minutes",
+    3600: "h hr hour hours",
+    86400: "d day days",
+}
+_SECONDS = {unit: seconds for seconds, units in _UNITS.items() for unit in units.split(" ")}
 _SPELLINGS = {"α1": "alpha1", "α₁": "alpha1", "α2": "alpha2", "α₂": "alpha2", "η": "eta"}
 
 
@@ -70,6 +77,19 @@ def as_size(value: Number, name: str, *, unlimited: bool = False) -> int | float
         allowed = "a whole number of at least 1" + (", or inf" if unlimited else "")
         raise InputError(f"{name} is {show_number(value)}, but it is a size: set it to {allowed}")
     return int(value)
+
+
+def parse_duration(text: str, name: str) -> float:
+    """Seconds, from a number with a unit. A bare number is seconds.
+
+    >>> parse_duration("90", "t"), parse_duration("10min", "t"), parse_duration("1.5 H", "t")
+    (90.0, 600.0, 5400.0)
+    """
+    match = re.fullmatch(rf"({_DECIMAL})\s*(?P<unit>[a-z]*)", text.strip().lower()[:MAX_LENGTH])
+    seconds = float(match[1]) * _SECONDS.get(match["unit"], math.nan) if match else math.nan
+    if not 0 < seconds < math.inf:
+        raise InputError(f"{name} is {text!r:.40}, which is not a length of time: write it like 90s, 10min or 2h")
+    return seconds
 
 
 def show_number(value: Number) -> str:

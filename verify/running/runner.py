@@ -80,7 +80,7 @@ class Runner:
         self._limit, self._recheck = trial_limit, recheck
         self._workers: Workers | None = None
         self._worker_scope = ExitStack()
-        self._store = MemoryStore() if store is None else TrialStore(Path(store))
+        self._store = MemoryStore() if store is None else TrialStore(Path(store).absolute())
         self._trusted: dict[str, dict[Trial, Outputs]] | None = None
         self._tally: Counter[str] = Counter()
         if store is not None and on_a_network(Path(store)):

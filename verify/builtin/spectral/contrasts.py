@@ -9,10 +9,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from slopecheck.numerics.sparse.model import Floats
-from slopecheck.verify import Finding, Link, RivalResult, Status, as_link
+from slopecheck.verify import Finding, Link, RivalResult, Status, as_link, miss_rate
 
 FORMS: tuple[str, str] = ("same-batch", "cross-batch")
-LEVEL = 0.99
 CLEARLY_POSITIVE = 2  # standard errors
 MORE = "More trials would narrow the intervals."
 
@@ -61,7 +60,7 @@ class Contrast:
         if not (variance := variances.sum()):
             return Contrast(estimate, -math.inf, math.inf)
         freedom = 1 / ((variances / variance) ** 2 / [len(each) - 1 for each in groups]).sum()
-        reach = float(stdtrit(freedom, (1 + LEVEL) / 2)) * math.sqrt(variance)
+        reach = float(stdtrit(freedom, 1 - miss_rate() / 2)) * math.sqrt(variance)
         return Contrast(estimate, estimate - reach, estimate + reach)
 
     def judge(self, quantity: str, least: float = 0.0, most: float = math.inf) -> Finding:

@@ -61,7 +61,7 @@ def feature_study(protocol: Protocol, settings: Settings) -> Study:
     full, probe = protocol.sweep((width,)), protocol.sweep((width,), backbone="random")
 
     def decide(data: Data, predicted: object) -> Finding:
-        summary = f"Width {width}, with {protocol.summary}"
+        summary = f"The width is {width}. {protocol.summary}"
         return judge_features(by_width(data, full)[width], by_width(data, probe)[width], summary)
 
     return Study([full, probe], decide)

@@ -95,7 +95,7 @@ def _study(sweeps: Sequence[Sweep], summary: Callable[[], str]) -> Study:
 def probe_study(protocol: Protocol, settings: Settings) -> Study:
     """The backbone is pretrained on the task itself, by the protocol's recipe."""
     sweeps = [protocol.sweep((protocol.base_width,), backbone=backbone) for backbone in BACKBONES]
-    return _study(sweeps, lambda: f"Width {protocol.base_width}, with {protocol.summary}")
+    return _study(sweeps, lambda: f"The width is {protocol.base_width}. {protocol.summary}")
 
 
 def resnet_study(protocol: Protocol, settings: Settings) -> Study:
@@ -115,7 +115,7 @@ def resnet_study(protocol: Protocol, settings: Settings) -> Study:
         for backbone in BACKBONES
     ]
     return _study(
-        sweeps, lambda: f"{resnet.MODEL}, with {protocol.seeds} seeds of {steps:,} steps on {images:,} of the images."
+        sweeps, lambda: f"The weights are {resnet.MODEL}. Each run takes {steps:,} steps on {images:,} of the images."
     )
 
 

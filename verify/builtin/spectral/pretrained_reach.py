@@ -76,7 +76,7 @@ def pretrained_reach(models: Sequence[Checkpoint] = (), text: Task | None = None
         arguments = {"ladder": ladder, "task": task, "pieces": PIECES}
         sweep = Sweep(ladder_positions, (WINDOWS,), count, arguments, "language models")
         data = Path(task.path).name if task.path else "Python's language reference"
-        summary = f"{count} trials of {PIECES} batches of {WINDOWS} × {WINDOW} tokens of {data} (digest {task.digest})."
+        summary = f"Each trial has {PIECES} batches of {WINDOWS} × {WINDOW} tokens of {data} (digest {task.digest})."
         return Study([sweep], lambda data, _: judge_ladder(data[sweep.name], ladder, summary))
 
     return Claim(

@@ -53,7 +53,7 @@ class Protocol:
         task, steps = self.task, self.recipe.steps
         data = Path(task.path).name if task.path else DEFAULT_DATA[task.family]
         return (
-            f"{self.seeds} seeds of {steps:,} steps, which is {steps / load(task).batches:.2g} passes over {data} "
+            f"Each run takes {steps:,} steps, which is {steps / load(task).batches:.2g} passes over {data} "
             f"(digest {task.digest})."
         )
 

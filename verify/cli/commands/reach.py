@@ -8,11 +8,15 @@ import typer
 from slopecheck.verify.cli.options import DeviceOption, JsonOption, SeedOption
 from slopecheck.verify.cli.running import (
     DEFAULT_FOLDER,
+    EffortOption,
     OutOption,
     ProfileOption,
+    RecheckOption,
     RunOptions,
     SchedulerOption,
     StoreOption,
+    TlsOption,
+    TrialLimitOption,
     WorkersOption,
     run_and_report,
 )
@@ -54,11 +58,15 @@ def command(
     models: ModelsOption = None,
     profile: ProfileOption = "quick",
     seed: SeedOption = 0,
+    effort: EffortOption = 1,
     out: OutOption = DEFAULT_FOLDER,
     device: DeviceOption = "cpu",
     workers: WorkersOption = None,
     store: StoreOption = None,
     scheduler: SchedulerOption = None,
+    tls: TlsOption = None,
+    trial_limit: TrialLimitOption = None,
+    recheck: RecheckOption = True,
     as_json: JsonOption = False,
 ) -> None:
     """Test the spectral-reach claims: train small transformers on your text or images, or compare your models."""
@@ -83,11 +91,15 @@ def command(
     options = RunOptions(
         profile=profile,
         seed=seed,
+        effort=effort,
         out=out,
         device=device,
         workers=workers,
         store=store,
         scheduler=scheduler,
+        tls=tls,
+        trial_limit=trial_limit,
+        recheck=recheck,
         as_json=as_json,
     )
     run_and_report(load, ["reach", *(claims or []), *files], options)

@@ -9,10 +9,13 @@ from slopecheck.verify.cli.running import (
     GridOption,
     OutOption,
     ProfileOption,
+    RecheckOption,
     RunOptions,
     SchedulerOption,
     StoreOption,
     TargetsArgument,
+    TlsOption,
+    TrialLimitOption,
     WorkersOption,
     run_and_report,
 )
@@ -32,6 +35,9 @@ def command(
     workers: WorkersOption = None,
     store: StoreOption = None,
     scheduler: SchedulerOption = None,
+    tls: TlsOption = None,
+    trial_limit: TrialLimitOption = None,
+    recheck: RecheckOption = True,
     as_json: JsonOption = False,
 ) -> None:
     """Derive, measure and judge claims, and write the report."""
@@ -51,6 +57,9 @@ def command(
         workers=workers,
         store=store,
         scheduler=scheduler,
+        tls=tls,
+        trial_limit=trial_limit,
+        recheck=recheck,
         as_json=as_json,
     )
     run_and_report(load, ["verify", *(targets or [])], options)
