@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 PATTERNS = ["claims*.toml", "*.claims.toml", "claims_*.py"]
 # Other projects have claims too, of insurance or in tokens. Their files are left alone.
-_SIGNATURES = {".py": rb"slopecheck", ".toml": rb"(?im)^\W*\[\s*(step|claim)s?\s*\]|^\s*(step|claim)\s*=\s*\["}
+_SIGNATURES = {
+    ".py": rb"slopecheck",
+    ".toml": rb"(?im)^\W*\[\s*(step|claim|derivation)s?\s*\]|^\s*(step|claim|derivation)\s*=\s*\[",
+}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

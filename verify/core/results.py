@@ -50,14 +50,14 @@ class RivalResult(Record):
 
 
 class Series(Record):
-    """Points or a curve. `low` and `high` are the ends of 99% error bars."""
+    """Points, a curve, or the outline of an area. `low` and `high` are the ends of 99% error bars."""
 
     label: str
     x: tuple[float, ...]
     y: tuple[float, ...]
     low: tuple[float, ...] | None = None
     high: tuple[float, ...] | None = None
-    style: Literal["points", "line", "dashed", "dotted", "joined"] = "points"
+    style: Literal["points", "line", "dashed", "dotted", "joined", "area"] = "points"
     group: int | None = None  # series of one group share a colour
 
 

@@ -164,6 +164,7 @@ class ClaimFile(Keys):
     format: int = FORMAT
     parameters: Annotated[dict[str, Any], Field(max_length=MAX_PARAMETERS)] = {}
     definitions: Annotated[dict[str, Text], Field(max_length=MAX_ENTRIES)] = {}
+    derivation: Annotated[list[dict[str, Any]], BeforeValidator(_as_list), Field(max_length=MAX_ENTRIES)] = []
     step: Annotated[list[dict[str, Any]], BeforeValidator(_as_list), Field(max_length=MAX_ENTRIES)] = []
     claim: Annotated[list[dict[str, Any]], BeforeValidator(_as_list), Field(max_length=MAX_ENTRIES)] = []
 

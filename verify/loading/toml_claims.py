@@ -17,6 +17,7 @@ from slopecheck.verify.claims.claim import Check, Claim
 from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.core.files import read_text
 from slopecheck.verify.loading import claim_schema as schema
+from slopecheck.verify.loading.toml_derivations import derivation_claim
 from slopecheck.verify.loading.toml_experiments import Experiments
 from slopecheck.verify.loading.toml_scope import Scope, constant, read_scope, within
 from slopecheck.verify.loading.toml_tables import claim_of_each_group, claim_table
@@ -26,11 +27,14 @@ def toml_claims(path: Path) -> list[Claim]:
     text = read_text(path, schema.MAX_BYTES, "split it, and keep data in a file of its own")
     with within(str(path)):
         file = schema.parse_claim_file(text)
-        if not (file.step or file.claim):
-            raise InputError("has no [[step]] and no [[claim]]: add one")
+        if not (file.derivation or file.step or file.claim):
+            raise InputError("has no [[step]] and no [[claim]] or [[derivation]]: add one")
         scope = read_scope(file)
         experiments = Experiments(scope, path.parent)
         claims: list[Claim] = []
+        for number, table in enumerate(file.derivation, 1):
+            with within(_place("derivation", number, table)):
+                claims.append(derivation_claim(table, scope, file.definitions))
         meant_to_hold: list[StepCheck] = []
         for number, table in enumerate(file.step, 1):
             with within(_place("step", number, table)):

@@ -9,12 +9,14 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.markers import TICKDOWN, TICKLEFT, MarkerStyle
+from matplotlib.patches import Polygon
 from matplotlib.patheffects import Normal, withStroke
 from matplotlib.text import Text
 
@@ -24,6 +26,8 @@ from slopecheck.verify.report.axes import Array, label, limits, position, ticks
 # Okabe and Ito's colour-blind safe palette, less its yellow, then darker tones. Markers differ as well.
 COLOURS: tuple[str, ...] = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 COLOURS += ("#332288", "#882255", "#999933", "#888888", "#114422")
+# Pale, so that points of every colour show on them.
+TINTS = ("#BBCCEE", "#EEEEBB", "#FFCCCC", "#CCDDAA", "#CCEEFF", "#E5CCE5", "#FFDDAA", "#DDDDDD")
 MARKERS = "os^Dv<>PXph*"
 LINES = {"points": "none", "joined": "-", "line": "-", "dashed": (0, (4, 2)), "dotted": (0, (1, 1.6))}
 MOST_IN_LEGEND = 24
@@ -54,9 +58,8 @@ class Drawing:
 
 def draw(plot: Plot, with_pdf: bool = True) -> Drawing:
     """Draw the plot without pyplot, and leave matplotlib's settings as they were."""
-    defaults = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"}
     svg, pdf = io.StringIO(), io.BytesIO()
-    with matplotlib.rc_context(defaults | _SETTINGS):
+    with _own_settings():
         figure = _figure(plot)
         figure.savefig(svg, format="svg", dpi=200, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
         if with_pdf:
@@ -65,6 +68,19 @@ def draw(plot: Plot, with_pdf: bool = True) -> Drawing:
                 text.set_path_effects([Normal()])
             figure.savefig(pdf, format="pdf", dpi=300, metadata=dict.fromkeys(("CreationDate", "Creator", "Producer")))
     return Drawing(_inline(svg.getvalue()), pdf.getvalue())
+
+
+def picture(plot: Plot, kind: str) -> bytes:
+    """The plot as a file of its own: `pdf`, `png` or `svg`."""
+    content = io.BytesIO()
+    with _own_settings():
+        _figure(plot).savefig(content, format=kind, dpi=300)
+    return content.getvalue()
+
+
+def _own_settings() -> Any:
+    defaults = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"}
+    return matplotlib.rc_context(defaults | _SETTINGS)
 
 
 def _figure(plot: Plot) -> Figure:
@@ -140,14 +156,20 @@ def _extent(plot: Plot) -> tuple[tuple[float, float], tuple[float, float]]:
     return limits(np.concatenate(xs)), limits(np.concatenate(ys))
 
 
-def _draw_series(axes: Axes, plot: Plot) -> dict[str, Line2D]:
+def _draw_series(axes: Axes, plot: Plot) -> dict[str, Artist]:
     """Draw every series, and return the legend's handles by label."""
     bottom, top = _extent(plot)[1]
     # A lone dashed line is a reference, such as the asymptote, and is the same colour in every plot.
     guides = [series for series in plot.series if series.style == "dashed" and series.group is None]
     groups: dict[object, int] = {}
-    handles: dict[str, Line2D] = {}
+    handles: dict[str, Artist] = {}
+    areas = list(dict.fromkeys(series.label for series in plot.series if series.style == "area"))
     for index, series in enumerate(plot.series):
+        if series.style == "area":
+            tint = TINTS[areas.index(series.label) % len(TINTS)]
+            corners = np.column_stack(_coordinates(series, plot)[:2])
+            handles[series.label] = axes.add_artist(Polygon(corners, facecolor=tint, edgecolor="0.25", linewidth=0.6))
+            continue
         rank = groups.setdefault(("alone", index) if series.group is None else series.group, len(groups))
         colour = "black" if [series] == guides else COLOURS[rank % len(COLOURS)]
         x, y, low, high = _coordinates(series, plot)

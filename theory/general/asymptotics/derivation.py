@@ -118,3 +118,30 @@ class Solution:
 def equation(left: sympy.Expr, right: sympy.Expr) -> sympy.Equality:
     """`left = right`, left as it is written."""
     return sympy.Eq(left, right, evaluate=False)
+
+
+class InOrder(sympy.Basic):  # type: ignore[misc]
+    """(variable, *terms), printed as given, and each with its constant in front. SymPy would mix the two.
+
+    >>> n, a = sympy.symbols("n a")
+    >>> InOrder(n, a * sympy.log(n) / n**a / 2, -1 / n)
+    a/2 * n**(-a) * log(n) - 1/n
+    """
+
+    def _joined(self, show: Callable[[sympy.Expr], str], times: str, brackets: str) -> str:
+        variable, written = self.args[0], ""
+        for term in self.args[1:]:
+            sign = -1 if term.could_extract_minus_sign() and not term.is_Add else 1
+            moving = [factor for factor in sympy.Mul.make_args(term) if variable in factor.free_symbols]
+            constant = sympy.Mul(sign, *(factor for factor in sympy.Mul.make_args(term) if factor not in moving))
+            moving.sort(key=lambda factor: (not factor.is_Add, factor.has(sympy.log, sympy.exp)))
+            factors = moving if constant == 1 and moving else [constant, *moving]
+            product = times.join(brackets % show(f) if f.is_Add and len(factors) > 1 else show(f) for f in factors)
+            written += (" + " if sign > 0 else " - ") + product
+        return written.removeprefix(" + ").strip() or "0"
+
+    def _latex(self, printer: Any) -> str:
+        return self._joined(printer._print, r" \, ", r"\left(%s\right)")
+
+    def _sympystr(self, printer: Any) -> str:
+        return self._joined(printer._print, " * ", "(%s)")

@@ -7,7 +7,8 @@ from functools import partial
 import sympy
 
 from slopecheck.theory.general.arithmetic.precision import Number
-from slopecheck.theory.general.asymptotics.derivation import Asymptotic, Step
+from slopecheck.theory.general.asymptotics.derivation import Asymptotic, InOrder, Step
+from slopecheck.theory.general.asymptotics.parameters.cell import Cell
 from slopecheck.theory.general.asymptotics.regimes.cases import Case, Clock, Law, cases
 from slopecheck.theory.general.asymptotics.regimes.confirmation import Confirmation, confirm, local_exponent
 from slopecheck.theory.general.asymptotics.regimes.display import Display
@@ -109,7 +110,8 @@ def derive_problem(problem: Problem, terms: int = 1, seconds: float = SECONDS) -
         undecided.append(Undecided(when, reason, None if problem.names else _estimate(display), tuple(cubes)))
     regimes.sort(key=lambda regime: (str(regime.when).count("Eq("), ">" in str(regime.when), str(regime.when)))
     variable, parameters = sympy.Symbol(problem.approach.variable), tuple(map(sympy.Symbol, problem.names))
-    return Laws(variable, parameters, tuple(regimes), tuple(undecided), problem.domain.literals)
+    domain = display.plain(condition([problem.domain.literals], Cell(problem.domain.free)))
+    return Laws(variable, parameters, domain, tuple(regimes), tuple(undecided), problem.domain.literals)
 
 
 def _estimate(display: Display) -> str | None:
@@ -191,7 +193,6 @@ def _power_law(
 def _steps(display: Display, case: Case, terms: tuple[sympy.Expr, ...]) -> tuple[Step, ...]:
     assert case.run is not None
     case.run.spend = lambda work: None
-    law = Asymptotic(
-        sympy.Function("f")(sympy.Symbol(display.problem.approach.variable)), sympy.Add(*terms, evaluate=False)
-    )
+    variable = sympy.Symbol(display.problem.approach.variable)
+    law = Asymptotic(sympy.Function("f")(variable), InOrder(variable, *terms))
     return (*dict.fromkeys(display.steps(case.run)), Step("The law", law, "Here f is the whole formula."))

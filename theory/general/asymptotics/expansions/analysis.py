@@ -52,6 +52,7 @@ class Analysis:
     notes: list[Callable[[], Iterable[Step]]] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
     optima: dict[sympy.Basic, dict[sympy.Symbol, Expansion]] = field(default_factory=dict)
+    names: dict[sympy.Expr, sympy.Symbol] = field(default_factory=dict)
     closed: dict[sympy.Expr, sympy.Expr] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

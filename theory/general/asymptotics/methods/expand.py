@@ -1,11 +1,14 @@
 """A formula to its expansion: which method each kind of part goes to."""
 
+from collections.abc import Iterator
+
 import sympy
 
 from slopecheck.theory.general.asymptotics.expansions.analysis import Analysis, Scope
 from slopecheck.theory.general.asymptotics.expansions.elementary import exp, log, power
 from slopecheck.theory.general.asymptotics.expansions.expansion import Expansion, total
 from slopecheck.theory.general.asymptotics.expansions.special import kinked, special
+from slopecheck.theory.general.asymptotics.methods import narration
 from slopecheck.theory.general.asymptotics.methods.minima import expand_least
 from slopecheck.theory.general.asymptotics.methods.roots import expand_root
 from slopecheck.theory.general.asymptotics.methods.totals import expand_total
@@ -19,6 +22,7 @@ from slopecheck.theory.general.asymptotics.parameters.inert import (
     Ripple,
     Root,
     Total,
+    outermost,
 )
 
 _CONSTANT_FORMS = (FiniteIntegral, FiniteSum, Ripple, Harmonics)
@@ -61,9 +65,24 @@ def _operator(run: Analysis, call: Inert, scope: Scope) -> Expansion:
         raise NotDerived("a sum or an equation holds a sum that oscillates")
     if isinstance(call, _CONSTANT_FORMS):
         return expand(run, run.close(call), scope)
-    if isinstance(call, Total):
-        return expand_total(run, call, scope)
-    return expand_root(run, call, scope) if isinstance(call, Root) else expand_least(run, call, scope)
+    for part in _fixed_operators(call.args[0], call.args[1].free_symbols):  # First, so that they are told first.
+        expand(run, part, scope)
+    method = expand_total if isinstance(call, Total) else expand_root if isinstance(call, Root) else expand_least
+    if not scope.moves(call):
+        with run.orders.auxiliary(watched=False):
+            return method(run, call, scope)  # type: ignore[arg-type]
+    run.note(lambda: narration.opening(run, call))
+    found = method(run, call, scope)  # type: ignore[arg-type]
+    run.note(lambda: narration.result(run, "So", call, found))
+    return found
+
+
+def _fixed_operators(expression: sympy.Basic, bound: set[sympy.Symbol]) -> Iterator[Inert]:
+    for part in outermost(expression):
+        if bound.isdisjoint(part.free_symbols):
+            yield part
+        else:
+            yield from _fixed_operators(part.body, bound | part.args[1].free_symbols)
 
 
 def _is_plain(expression: sympy.Expr) -> bool:

@@ -82,9 +82,20 @@ def _transform(
         _transform(run, p, x, low, high, lattice) for p in terms_in(body.xreplace({old: k}) * product / inner[0], x)
     ]
     if None in each:
-        return None
+        return None if inner[0].lattice or (first, last) != (0, oo) else _along_rays(run, product, inner[0], x, k)
     totals = [_transform(run, p, k, first, last, inner[0].lattice) for p in terms_in(sympy.Add(*each), k)]
     return None if None in totals else sympy.Add(*totals)
+
+
+def _along_rays(
+    run: Analysis, product: sympy.Expr, inner: Total, x: sympy.Symbol, ratio: sympy.Symbol
+) -> sympy.Expr | None:
+    """A double integral over a quadrant, first along each ray from the corner."""
+    on_ray = sympy.expand_power_base(inner.body.xreplace({inner.variable: x * ratio})) * x * product / inner
+    radial = _transform(run, run.close(on_ray), x, S.Zero, oo, False)
+    if radial is None or is_singular(radial):
+        return None
+    return _smooth(run, run.close(radial), ratio, S.Zero, oo, False)
 
 
 def _closed(

@@ -42,7 +42,6 @@ def expand_least(run: Analysis, call: Least, scope: Scope) -> Expansion:
             run.optima.setdefault(key, places)
             for variable in variables:
                 run.note(lambda v=variable: narration.result(run, f"The best {narration.name(v)}", v, places[v]))  # type: ignore[misc]
-            run.note(lambda: narration.result(run, "The least value", sympy.Symbol("min"), value))
     value, places = memory[key]  # type: ignore[misc]
     return value if which < 0 else places[variables[which]]
 
@@ -244,6 +243,7 @@ class _Line:
         run, origin = self.run, origin or Expansion()
 
         def shape(u: sympy.Symbol) -> tuple[Expansion, Term, Expansion] | None:
+            run.note(lambda: narration.turning(run, self.y, origin, scale, u))
             try:
                 whole = self.at(origin + scale.scaled(u))
             except NoValue:
@@ -265,7 +265,7 @@ class _Line:
             bend = collected((Term(c.diff(u), order) for c, order in rest.terms), rest.remainders)
             for centre in zeros(run, slope.coefficient, u):
                 if run.signs.glance(run.close(slope.coefficient.diff(u).xreplace({u: centre}))) > 0:
-                    run.note(lambda u=u, c=centre, t=leading: narration.valley(run, self.y, scale, u, t, c))  # type: ignore[misc]
+                    run.note(lambda u=u, c=centre, t=leading: narration.valley(run, u, t, c))  # type: ignore[misc]
                     shift = shift_of_zero(run, slope, bend, u, centre)
                     yield near(run, whole, u, centre, shift), origin + run.times(scale, Expansion.of(centre) + shift)
             if part.low != low:

@@ -45,8 +45,6 @@ def expand_root(run: Analysis, call: Root, scope: Scope) -> Expansion:
         raise
     except NotDerived as failure:
         found = _in_logarithms(run, body, y, scope, failure)
-    if scope.moves(call):
-        run.note(lambda: narration.result(run, "The root", y, found))
     return found
 
 
@@ -89,6 +87,7 @@ def crossings(run: Analysis, body: sympy.Expr, y: sympy.Symbol, scope: Scope) ->
 
 def _root_at(run: Analysis, body: sympy.Expr, y: sympy.Symbol, scope: Scope, scale: Monomial) -> Expansion:
     u = run.signs.variable(S.Zero, oo)
+    run.note(lambda: narration.crossing(run, y, scale, u))
     try:
         whole = run.expand(body, scope.binding(y, Expansion.of(u, scale)))
         ripples = [
@@ -107,7 +106,7 @@ def _root_at(run: Analysis, body: sympy.Expr, y: sympy.Symbol, scope: Scope, sca
         raise NotDerived("the two sides of the equation cross too steeply to place the root")
     if len(centres) > 1:
         raise NoValue("the equation has several positive roots")
-    run.note(lambda: narration.balance(run, y, scale, u, found[0], centres[0]))
+    run.note(lambda: narration.balance(u, found[0], centres[0]))
     root = Expansion.of(centres[0]) + shift_of_zero(run, *found, u, centres[0])
     for ripple, order in ripples:
         if _vanishes_at_whole_sizes(run, ripple.xreplace({u: run.as_expression(root)})):

@@ -5,7 +5,6 @@ from sympy import oo
 
 from slopecheck.theory.general.asymptotics.expansions.analysis import Analysis, Scope
 from slopecheck.theory.general.asymptotics.expansions.expansion import Expansion, total
-from slopecheck.theory.general.asymptotics.methods import narration
 from slopecheck.theory.general.asymptotics.methods.regions import End, Summand
 from slopecheck.theory.general.asymptotics.parameters.inert import Total
 
@@ -20,10 +19,7 @@ def expand_total(run: Analysis, call: Total, scope: Scope) -> Expansion:
         None if limit.is_infinite else _limit(run, limit, scope, call.lattice, rounding)
         for limit, rounding in zip(limits, (sympy.ceiling, sympy.floor), strict=True)
     )
-    found = run.trimmed(_signed(Summand(run, body, k, scope, call.lattice), low, high))
-    if scope.moves(call):
-        run.note(lambda: narration.result(run, "The sum" if call.lattice else "The integral", call, found))
-    return found
+    return run.trimmed(_signed(Summand(run, body, k, scope, call.lattice), low, high))
 
 
 def _limit(run: Analysis, limit: sympy.Expr, scope: Scope, lattice: bool, rounding: type) -> Expansion:

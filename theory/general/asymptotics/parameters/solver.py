@@ -43,12 +43,17 @@ def _term(expression: sympy.Expr) -> Any:
 
 
 @lru_cache(5000)
+def _nested(expression: sympy.Expr) -> frozenset[sympy.Expr]:
+    inner = (_nested(arg) for atom in atoms(expression) if not isinstance(atom, Inert) for arg in atom.args)
+    return atoms(expression).union(*inner)
+
+
+@lru_cache(5000)
 def _facts(atom: sympy.Expr) -> tuple[Any, ...]:
     """What is known of a part that is no parameter."""
     term = _term(atom)
     if _is_radical(atom):
-        inner = (fact for part in atoms(atom.base) for fact in _facts(part))
-        return term >= 0, z3.Product([term] * atom.exp.q) == _term(atom.base**atom.exp.p), *inner
+        return term >= 0, z3.Product([term] * atom.exp.q) == _term(atom.base**atom.exp.p)
     if atom.is_number and not atom.has(Inert) and (value := atom.evalf(30)).is_Float:
         centre = sympy.Rational(value)
         return term > _number(centre - abs(centre) / 10**20), term < _number(centre + abs(centre) / 10**20)
@@ -77,7 +82,7 @@ def formula(literal: Literal) -> Any:
 
 def _solved(literals: Iterable[Literal], excluded: Iterable[Iterable[Literal]] = ()) -> tuple[Any, Any]:
     literals, cubes = list(literals), [list(cube) for cube in excluded]
-    everything = {atom for part in (literals, *cubes) for expression, _ in part for atom in atoms(expression)}
+    everything = {atom for part in (literals, *cubes) for expression, _ in part for atom in _nested(expression)}
     solver = _nonlinear().solver()
     solver.set("rlimit", _STEPS)
     facts = [fact for atom in sorted(everything, key=_name) for fact in _facts(atom)]

@@ -6,7 +6,7 @@ from itertools import count
 
 import sympy
 
-from slopecheck.theory.general.asymptotics.derivation import Step
+from slopecheck.theory.general.asymptotics.derivation import InOrder, Step
 from slopecheck.theory.general.asymptotics.expansions.analysis import Analysis
 from slopecheck.theory.general.asymptotics.expansions.expansion import Term
 from slopecheck.theory.general.asymptotics.expansions.monomial import Monomial
@@ -77,6 +77,7 @@ class Display:
 
     def steps(self, run: Analysis) -> Iterator[Step]:
         names: dict[sympy.Symbol, sympy.Symbol] = {}
+        run.names.clear()
         with run.signs.mode("glance"):
             for note in list(run.notes):
                 try:
@@ -85,9 +86,24 @@ class Display:
                     continue
                 yield from (Step(s.name, self._statement(s.statement, run, names), s.note) for s in lines)
 
+    def _presented(self, expression: sympy.Expr, run: Analysis) -> sympy.Expr:
+        """Only a product of gamma functions gains by it, and what the user typed stays as it is."""
+        if not expression.has(sympy.gamma) or any(
+            narration.name(s) and "`" in s.name for s in expression.atoms(sympy.Symbol)
+        ):
+            return expression
+        if expression.is_Add:
+            return sympy.Add(*(self._presented(term, run) for term in expression.args))
+        constant, rest = expression.as_independent(*run.signs.ranges, Inert, as_Add=False)
+        return presented(constant, run.signs, self.problem.domain) * rest
+
     def _statement(self, statement: sympy.Basic, run: Analysis, names: dict[sympy.Symbol, sympy.Symbol]) -> sympy.Basic:
         if isinstance(statement, sympy.Expr):
-            return self.plain(statement, names)
+            written, variable = (
+                self.plain(self._presented(statement, run), names),
+                sympy.Symbol(self.problem.approach.variable),
+            )
+            return InOrder(variable, written) if written.is_Mul and variable in written.free_symbols else written
         parts = (self._statement(arg, run, names) for arg in statement.args)
         return statement.func(*parts, evaluate=False) if statement.is_Relational else statement.func(*parts)
 

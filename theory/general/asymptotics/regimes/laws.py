@@ -62,6 +62,7 @@ class Laws:
 
     variable: sympy.Symbol
     parameters: tuple[sympy.Symbol, ...]
+    domain: sympy.Basic
     regimes: tuple[Regime, ...]
     undecided: tuple[Undecided, ...] = ()
     _domain: tuple[Literal, ...] = field(default=(), repr=False, compare=False)

@@ -181,10 +181,12 @@ def read_problem(
     define: Definitions = (),
     along: Definitions = (),
     values: Mapping[str, Number] | None = None,
+    declared: Iterable[str] = (),
 ) -> Problem:
+    """`e` is Euler's number, unless it is declared, assumed something of, or given a value."""
     definitions, assume = _definitions(define, along), _listed(assume)
     given = {canonical_name(name): value for name, value in (values or {}).items()}
-    mentioned = {name for text in assume for name in _free_names(text, definitions)} | given.keys()
+    mentioned = {name for text in assume for name in _free_names(text, definitions)} | {*given, *declared}
     size = canonical_name(re.split("->|→", limit)[0].strip())
     if isinstance(formula, str):
         names = (parse_tree(formula, None, definitions).free - {"e"}) | mentioned | {size}

@@ -7,7 +7,7 @@ import sympy
 
 from slopecheck.theory.general.asymptotics.parameters.cell import Cell
 from slopecheck.theory.general.asymptotics.parameters.numeric import Point, value
-from slopecheck.theory.general.asymptotics.parameters.rational import atoms, factored, factors, linear_in, normal
+from slopecheck.theory.general.asymptotics.parameters.rational import atoms, factored, linear_in, normal
 from slopecheck.theory.general.asymptotics.parameters.solver import NEGATIVE, POSITIVE, SIGNS, ZERO, Literal, possible
 from slopecheck.theory.general.asymptotics.regimes.cases import Case
 
@@ -127,10 +127,3 @@ def _relation(literal: Literal, known: Cube, domain: Cell) -> sympy.Basic:
                 return related(symbols[0], root, side)
     negative = sympy.Add(*(term for term in sympy.Add.make_args(expression) if term.could_extract_minus_sign()))
     return related(expression - negative, -negative, 1)
-
-
-def borders(cubes: Iterable[Cube]) -> list[sympy.Expr]:
-    """The curves on which the conditions change."""
-    return list(
-        dict.fromkeys(factor for cube in cubes for expression, _ in cube for factor, _ in factors(expression)[1])
-    )
