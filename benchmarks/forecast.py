@@ -2,6 +2,7 @@
 
 python benchmarks/forecast.py public       needs SLOPECHECK_TEST_DATA
 python benchmarks/forecast.py kempner DIR  DIR is data/ of KempnerInstitute/loss-to-loss-notebooks
+python benchmarks/forecast.py steplaw CSV  CSV is data/dense_lr_bs_loss.csv of step-law/steplaw
 python benchmarks/forecast.py synthetic [FIRST SEED]
 python benchmarks/forecast.py doubts       how often `fit` doubts a true law
 python benchmarks/forecast.py speed
@@ -75,6 +76,14 @@ def kempner(folder: str) -> Iterator[Case]:
             yield name, *(rows(path, columns, f"data={data}") for path in (sweep, large))
         columns = {"N": "params", "D": "tokens", "y": "val_loss"}
         yield "Kempner, inside", *(rows(sweep, columns, f"data={data}", c) for c in ("iso_flop<5e18", "iso_flop>4e19"))
+
+
+def steplaw(path: str) -> Iterator[Case]:
+    """The best learning rate and batch size of each N and D."""
+    table = read_table(path, keep="lowest `smooth loss` per N, D")
+    runs = {name: table.numbers(column) for name, column in {"N": "N", "D": "D", "y": "smooth loss"}.items()}
+    small = runs["N"] * runs["D"] < 7e18
+    yield "Step Law", *({name: column[part] for name, column in runs.items()} for part in (small, ~small))
 
 
 def table(seed: int, law: Callable[..., Any]) -> tuple[dict[str, Any], dict[str, Any], float, float]:
@@ -154,6 +163,7 @@ def speed() -> None:
 if __name__ == "__main__":
     modes: dict[str, Callable[..., None]] = {"synthetic": synthetic, "doubts": doubts, "speed": speed}
     modes |= {"public": lambda: score(public()), "kempner": lambda folder: score(kempner(folder))}
+    modes["steplaw"] = lambda path: score(steplaw(path))
     if len(sys.argv) < 2 or sys.argv[1] not in modes:
         sys.exit(__doc__)
     modes[sys.argv[1]](*sys.argv[2:])

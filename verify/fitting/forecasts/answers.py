@@ -26,7 +26,7 @@ def _step(ensemble: Ensemble, at: Mapping[str, float]) -> tuple[bool, str]:
     gaps, spans = extent.beyond(extent.place(at))[0], np.ptp(extent.points @ extent.directions.T, axis=0)
     worst = np.argmax((gaps > SMALL_STEP) * gaps / (spans + 1e-9))
     if gaps[worst] <= max(spans[worst], SMALL_STEP):
-        return True, extent.warning(at)
+        return True, (far := extent.warning(at)) and f"{far} The interval has grown with that distance."
     name = extent.name(extent.directions[worst])
     return bool(gaps[worst] < UNSEEN * spans[worst]), (
         f"The table cannot bear a forecast at {show_sizes(at)}: {name} is {np.exp(gaps[worst]):.3g} times beyond the "

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from slopecheck.verify.fitting.extrapolation import MEAN_TO_DEVIATION, Extent, Mask, growth
+from slopecheck.verify.fitting.extrapolation import Extent, Mask, growth
 from slopecheck.verify.fitting.forecasts.forms import FittedForm, Form, Sample
 from slopecheck.verify.fitting.frontier import Cost, measures
 from slopecheck.verify.fitting.outliers import far_out, robust_scale
@@ -19,6 +19,7 @@ SHARPNESS = 3  # a form's weight goes as its back-test error to minus this power
 GROWTH_SHARE = 0.5  # the whole table foretells better than its smaller part did
 SPREAD_SHARE = 0.75  # the forms err on both sides of their mean
 TREND_SHARE = 0.07  # of the change beyond the runs, for what no back-test can show
+EXPONENT_DRIFT = 0.03  # the same for a best size, whose exponent may drift unseen
 
 LEAST_ERROR = 1e-4
 NEGLIGIBLE = 0.002  # a weight
@@ -100,6 +101,11 @@ class Ensemble:
     def _emphasis(self) -> Floats:
         return self.sample.weights(np.ones(len(self.sample.y), dtype=bool))
 
+    @property
+    def _trust(self) -> list[float]:
+        """The back-tests that were fitted on most of the table say most about it."""
+        return [float(mask.mean()) ** 3 for mask in self.sample.masks]
+
     @cached_property
     def noise(self) -> float:
         """The scatter of one run about the curve, with most weight on the larger runs."""
@@ -110,9 +116,9 @@ class Ensemble:
 
     @cached_property
     def rate(self) -> float:
-        """The standard deviation that each unit of distance adds. Back-tests on most of the table say most of it."""
+        """The standard deviation that each unit of distance adds."""
         rates = [growth(errors, distances, self.noise) for distances, errors in self.back_tests]
-        seen = np.average(rates, weights=[mask.mean() ** 3 for mask in self.sample.masks])
+        seen = np.average(rates, weights=self._trust)
         design = np.column_stack([self.sample.scale, np.ones(len(self.sample.y))]) * self._emphasis[:, None]
         trend = np.linalg.lstsq(design[~self.far], (np.log(self.sample.y) * self._emphasis)[~self.far])[0][0]
         return float(np.hypot(GROWTH_SHARE * seen, TREND_SHARE * trend))
@@ -148,5 +154,9 @@ class Ensemble:
                 rows = measures(partial(self._badness, fit.form), cost, budget, fit.points)
                 found[k] = np.vstack([np.log(rows[:2]), rows[3:]]).T
         means, variance = self._doubt(found)
-        moved = np.ma.masked_invalid(np.abs(means[: self.whole] - means[self.whole])).mean(axis=0).filled(np.inf)
-        return means[self.whole], Z * np.sqrt(variance / SPREAD_SHARE**2 + (MEAN_TO_DEVIATION * moved) ** 2) + 1e-3
+        moves = np.ma.masked_invalid(np.abs(means[: self.whole] - means[self.whole]))
+        moved = np.ma.filled(np.ma.average(moves, axis=0, weights=self._trust), np.inf) if self.whole else np.inf
+        best = dict(zip((cost.first, cost.second), np.exp(means[self.whole, :2]), strict=True))
+        distance = self.extent.distance(self.extent.place(best))[0]
+        drift = EXPONENT_DRIFT * np.array([1 + distance, 1 + distance, 1, 1])
+        return means[self.whole], Z * np.sqrt(variance + (GROWTH_SHARE * moved) ** 2 + drift**2)
