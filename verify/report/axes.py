@@ -3,6 +3,7 @@
 import math
 import re
 import textwrap
+import unicodedata
 from functools import cache
 
 import numpy as np
@@ -11,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from slopecheck.verify.core.text import GREEK_SUBSCRIPT, code_point, one_line, power_of_ten
+from slopecheck.verify.report import fonts
 
 Array = NDArray[np.float64]
 
@@ -63,15 +65,26 @@ def ticks(low: float, high: float, scale: str) -> tuple[list[float], list[str], 
 
 def label(text: str, width: int, lines: int = 2) -> str:
     """Anyone's text for matplotlib, wrapped. Only a subscript on a Greek letter is set as mathematics."""
-    drawable = "".join(letter if ord(letter) in _glyphs() else code_point(letter) for letter in one_line(text, 300))
+    drawable = "".join(letter if _is_drawable(letter) else code_point(letter) for letter in one_line(text, 300))
     wrapped = textwrap.wrap(drawable, width, max_lines=lines, placeholder="…") or [""]
     if wrapped == ["…"]:
         wrapped = [drawable[: width - 1] + "…"]
     return "\n".join(map(_label_line, wrapped))
 
 
+def _is_drawable(letter: str) -> bool:
+    return ord(letter) in _glyphs() or fonts.font_with(letter) is not None
+
+
+def other_families(text: str) -> list[str]:
+    """The fonts for those letters of the text that the usual one lacks."""
+    letters = sorted(set(unicodedata.normalize("NFC", text)))
+    files = (fonts.font_with(letter) for letter in letters if ord(letter) not in _glyphs())
+    return [fonts.family_of(file) for file in dict.fromkeys(files) if file]
+
+
 def _label_line(line: str) -> str:
-    if re.search(r"[\\$]", line):
+    if re.search(r"[\\$]", line) or other_families(line):  # a line with mathematics in it keeps to one font
         return line.replace("$", r"\$")
     return GREEK_SUBSCRIPT.sub(r"\1$_{\\mathrm{\2}}$", line)
 

@@ -4,6 +4,7 @@ import hashlib
 import io
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +22,7 @@ from matplotlib.patheffects import Normal, withStroke
 from matplotlib.text import Text
 
 from slopecheck.verify.core.results import Heatmap, Plot, Series
-from slopecheck.verify.report.axes import Array, label, limits, position, ticks
+from slopecheck.verify.report.axes import Array, label, limits, other_families, position, ticks
 
 # Okabe and Ito's colour-blind safe palette, less its yellow, then darker tones. Markers differ as well.
 COLOURS: tuple[str, ...] = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -57,10 +58,14 @@ class Drawing:
 
 
 def draw(plot: Plot, with_pdf: bool = True) -> Drawing:
-    """Draw the plot without pyplot, and leave matplotlib's settings as they were."""
+    return rendered(lambda: _figure(plot), _labels(plot), with_pdf)
+
+
+def rendered(make: Callable[[], Figure], letters: str, with_pdf: bool = True) -> Drawing:
+    """Draw without pyplot, in fonts that have these `letters`, and leave matplotlib's settings as they were."""
     svg, pdf = io.StringIO(), io.BytesIO()
-    with _own_settings():
-        figure = _figure(plot)
+    with _own_settings(letters):
+        figure = make()
         figure.savefig(svg, format="svg", dpi=200, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
         if with_pdf:
             # Letters as outlines: journals refuse Type 3 fonts, and embedding TrueType would double the time.
@@ -73,14 +78,20 @@ def draw(plot: Plot, with_pdf: bool = True) -> Drawing:
 def picture(plot: Plot, kind: str) -> bytes:
     """The plot as a file of its own: `pdf`, `png` or `svg`."""
     content = io.BytesIO()
-    with _own_settings():
+    with _own_settings(_labels(plot)):
         _figure(plot).savefig(content, format=kind, dpi=300)
     return content.getvalue()
 
 
-def _own_settings() -> Any:
+def _labels(plot: Plot) -> str:
+    bar = plot.heatmap.label if plot.heatmap else ""
+    return "".join([plot.x_label, plot.y_label, bar, *(series.label for series in plot.series)])
+
+
+def _own_settings(letters: str) -> Any:
     defaults = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"}
-    return matplotlib.rc_context(defaults | _SETTINGS)
+    families: dict[Any, Any] = {"font.family": ["sans-serif", *other_families(letters)]}
+    return matplotlib.rc_context(defaults | _SETTINGS | families)
 
 
 def _figure(plot: Plot) -> Figure:

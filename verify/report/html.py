@@ -15,9 +15,9 @@ from slopecheck.verify.report.sheets import Sheet
 from slopecheck.verify.report.templates import make_environment
 
 
-def report_html(results: Results, drawings: Sequence[Sequence[str]]) -> str:
+def report_html(results: Results, drawings: Sequence[Sequence[str]], picture: str = "", caption: str = "") -> str:
     """The whole page. `drawings[i][j]` is the SVG of plot j of claim i, with its overview last."""
-    return _render("report.html.j2", results, drawings, is_page=True)
+    return _render("report.html.j2", results, drawings, is_page=True, picture=Markup(picture), caption=caption)
 
 
 def fragment(record: Results | ClaimResult) -> str:
@@ -43,7 +43,7 @@ def _draw(plots: Sequence[Plot]) -> list[str]:
     return [draw(plot, with_pdf=False).svg for plot in plots]
 
 
-def _render(template: str, results: Results, drawings: Sequence[Sequence[str]], **flags: bool) -> str:
+def _render(template: str, results: Results, drawings: Sequence[Sequence[str]], **flags: object) -> str:
     figures = [[Markup(svg) for svg in claim_drawings] for claim_drawings in drawings]
     rows = [wording.summary_row(claim) for claim in results.claims]
     return (
@@ -61,7 +61,7 @@ def _maths(latex: str, plain: str = "") -> Markup:
 
 
 def _quantity(claim: ClaimResult) -> Markup | str:
-    pieces = mathml_pieces(claim.symbol)
+    pieces = None if wording.has_words(claim.quantity) else mathml_pieces(claim.symbol)
     return Markup("").join(pieces) if pieces else claim.quantity or claim.symbol or "–"
 
 

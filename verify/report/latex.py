@@ -14,11 +14,15 @@ from slopecheck.verify.report.numbers import Rounded
 from slopecheck.verify.report.sheets import is_numeric
 from slopecheck.verify.report.symbols import GREEK_BY_NAME, UNICODE_MATHS
 from slopecheck.verify.report.templates import make_environment
-from slopecheck.verify.report.tex_text import Tex, escape, number, prose
+from slopecheck.verify.report.tex_text import BREAK, Tex, escape, number, prose
 
 LONGEST_CELL = 120
 LONGEST_SYMBOL = 30
 LONGEST_UNWRAPPED_CELL = 26
+_CODE = re.compile(r"\{\[U\+([0-9A-F]{4,6})\]\}")
+# An alphabet's word is broken only if it is long, though its codes were long enough to be.
+_LETTER = r"\\letter\{0[0-9A-F]{3}\}"
+_SHORT_WORD = re.compile(rf"(?:{_LETTER}{re.escape(BREAK)}){{1,13}}{_LETTER}(?:{re.escape(BREAK)}[.,:;)])?")
 _WRAP = "\\raggedright "
 
 
@@ -27,11 +31,31 @@ def render_tex(template: str, **values: object) -> str:
     return _environment().get_template(f"{template}.tex.j2").render(values)
 
 
-def report_tex(results: Results, figure_paths: Sequence[Sequence[str]]) -> str:
-    """The whole report. `figure_paths[i][j]` is the file of plot j of claim i."""
+def report_tex(results: Results, figure_paths: Sequence[Sequence[str]], caption: str = "") -> str:
+    """The whole report. `figure_paths[i][j]` is the file of plot j of claim i. `caption` is that of claims.pdf."""
     paths = [[Tex(path) for path in claim_paths] for claim_paths in figure_paths]
     rows = [wording.summary_row(claim) for claim in results.claims]
-    return render_tex("report", results=results, figures=paths, rows=rows, columns=_page_columns(rows))
+    columns = _page_columns(rows)
+    return _with_letters(
+        render_tex("report", is_page=True, results=results, figures=paths, rows=rows, columns=columns, caption=caption)
+    )
+
+
+def _with_letters(document: str) -> str:
+    """Letters that were written as their codes become outlines, if a font on the machine has them."""
+    if not (codes := sorted(set(_CODE.findall(document)))):
+        return document
+    from slopecheck.verify.report.fonts import outline
+
+    drawn = {code: found for code in codes if (found := outline(chr(int(code, 16))))}
+
+    def letter(match: re.Match[str]) -> str:
+        return rf"\letter{{{match[1]}}}" if match[1] in drawn else match[0]
+
+    document = _SHORT_WORD.sub(lambda word: word[0].replace(BREAK, ""), _CODE.sub(letter, document))
+    letters = [(code, chr(int(code, 16)).encode("utf-16-be").hex(), f"{w:.3f}", p) for code, (w, p) in drawn.items()]
+    definitions = render_tex("letters", letters=[map(Tex, each) for each in letters]) if drawn else ""
+    return document.replace("\\begin{document}", definitions + "\\begin{document}", 1)
 
 
 def summary_tex(results: Results) -> str:
@@ -39,7 +63,7 @@ def summary_tex(results: Results) -> str:
     rows = [wording.summary_row(claim) for claim in results.claims]
     wraps = [any(_WRAP in cell for cell in column) for column in _text_columns(rows)]
     text = "".join("p{11em}" if column_wraps else "l" for column_wraps in wraps)
-    return render_tex("summary", rows=rows, columns=Tex(f"@{{}}{text}rrcrcl@{{}}"))
+    return render_tex("summary", is_page=False, rows=rows, columns=Tex(f"@{{}}{text}rrcrcl@{{}}"))
 
 
 def _text_columns(rows: list[wording.Row]) -> tuple[list[str], list[str]]:
@@ -52,6 +76,7 @@ def _page_columns(rows: list[wording.Row]) -> Tex:
     def ems(heading: float, cells: Iterable[str]) -> float:
         return max([heading, *(0.48 * len(_visible(cell)) for cell in cells)])
 
+    claims = [row.claim for row in rows]
     interval = min(8.4, ems(5.6, (_interval(row.numbers) for row in rows)))
     fixed = (
         ems(4.3, (number(row.numbers.predicted) for row in rows))
@@ -60,8 +85,8 @@ def _page_columns(rows: list[wording.Row]) -> Tex:
         + 3.1  # rivals
         + ems(4.4, (f"({row.remark})" if row.remark else row.claim.status for row in rows))
     )
-    names, quantities = (min(12.0, ems(4.2, column)) for column in _text_columns(rows))
-    share = min(68, max(50, round(100 * names / (names + quantities))))
+    names, quantities = (min(12.0, ems(4.2, column)) for column in (_text_columns(rows)[0], map(_in_words, claims)))
+    share = min(68, max(46, round(100 * names / (names + quantities))))
     rest = f"(\\linewidth-{fixed + interval:.1f}em-14\\tabcolsep)"
     text = "".join(f">{{\\raggedright}}p{{\\dimexpr{rest}*{part}/100\\relax}}" for part in (share, 100 - share))
     return Tex(f"@{{}}{text}rr>{{\\centering}}p{{{interval:.1f}em}}rcl@{{}}")
@@ -88,6 +113,11 @@ def _symbol(claim: ClaimResult) -> str:
 def _quantity(claim: ClaimResult) -> Tex:
     symbol = _symbol(claim)
     return Tex(f"${symbol}$") if symbol else _cell(claim.quantity or claim.symbol or "–")
+
+
+def _in_words(claim: ClaimResult) -> Tex:
+    """On a page there is room to say what was measured."""
+    return _cell(claim.quantity) if wording.has_words(claim.quantity) else _quantity(claim)
 
 
 def _cell(text: str) -> Tex:
@@ -131,6 +161,7 @@ def _environment() -> Environment:
             "cell": _cell,
             "comment": lambda text: Tex(ascii(one_line(text, 500))[1:-1].replace("^^", "^ ^")),
             "entry": _entry,
+            "in_words": _in_words,
             "interval": _interval,
             "literal": escape,
             "maths": _maths,

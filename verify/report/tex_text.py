@@ -12,7 +12,7 @@ from slopecheck.verify.core.text import GREEK_SUBSCRIPT, code_point, one_line
 from slopecheck.verify.report.symbols import SUBSCRIPTS, SUPERSCRIPTS, UNICODE_MATHS
 
 LONGEST_UNBROKEN_WORD = 28
-_BREAK = "\\penalty900\\hskip0pt\\relax%\n"  # the newline keeps a long word within TeX's input buffer
+BREAK = "\\penalty900\\hskip0pt\\relax%\n"  # the newline keeps a long word within TeX's input buffer
 _TEXT = {
     **{letter: "\\" + letter for letter in "#%&_"},
     # Braced, these cannot be read as an optional argument or a star, or start a ligature.
@@ -109,7 +109,7 @@ def _word(word: str, longest: int, is_formula: bool = False) -> str:
     # TeX breaks after a hyphen by itself, so a name such as sparse.dense-control is left as it is.
     runs = groupby(pieces, key=lambda piece: piece == "-")
     width = max((sum(8 if "U+" in piece else 1 for piece in run) for _, run in runs), default=0)
-    return (_BREAK if width > longest else "").join(pieces)
+    return (BREAK if width > longest else "").join(pieces)
 
 
 def _piece(match: re.Match[str]) -> str:

@@ -36,6 +36,15 @@ def summary_row(claim: ClaimResult) -> Row:
     return Row(claim, numbers, tolerance(claim.tolerance, claim.tolerance_kind), rivals, remark(claim))
 
 
+def has_words(quantity: str) -> bool:
+    """Whether it is more than a symbol.
+
+    >>> has_words("exponent of N*"), has_words("α_N − α_D")
+    (True, False)
+    """
+    return re.search(r"(?<!_)\b[^\W\d_]{3}", quantity) is not None
+
+
 def numbers_of(record: Finding | Link) -> Rounded:
     return rounded(record.predicted, record.estimate, record.interval)
 

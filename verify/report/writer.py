@@ -20,7 +20,7 @@ from slopecheck.verify.report.sheets import Sheet
 MOST_CLAIMS_OR_PLOTS = 2000
 # The checksums of the PDFs that were written here. A later run removes only those, and only if they are unchanged.
 LEDGER = ".slopecheck-files"
-_LEDGER_LINE = re.compile(r"^([0-9a-f]{64})  (report\.pdf|figures/[a-z0-9-]{1,100}\.pdf)$", re.MULTILINE)
+_LEDGER_LINE = re.compile(r"^([0-9a-f]{64})  (report\.pdf|claims\.pdf|figures/[a-z0-9-]{1,100}\.pdf)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -108,10 +108,12 @@ def _encodable(value: Any) -> Any:
 
 
 def _render(results: Results) -> dict[str, bytes]:
-    from slopecheck.verify.report.figures import draw
+    from slopecheck.verify.report.figures import Drawing, draw
+    from slopecheck.verify.report.opening import opening_picture
 
     drawings = [[draw(plot) for plot in (*claim.plots, *claim.overview)] for claim in results.claims]
-    files: dict[str, bytes] = {}
+    opening, caption = opening_picture(results.claims) or (Drawing("", b""), "")
+    files = {"claims.pdf": opening.pdf} if caption else {}
     paths: list[list[str]] = []
     for claim, claim_drawings in zip(results.claims, drawings, strict=True):
         stem = re.sub("[^a-z0-9]+", "-", claim.id.lower())[:60].strip("-") or "claim"
@@ -123,10 +125,12 @@ def _render(results: Results) -> dict[str, bytes]:
             files[path] = drawing.pdf
             paths[-1].append(path)
     documents = {
-        "report.tex": report_tex(results, paths),
+        "report.tex": report_tex(results, paths, caption),
         "summary.tex": summary_tex(results),
         "macros.tex": macros_tex(results),
-        "report.html": report_html(results, [[drawing.svg for drawing in row] for row in drawings]),
+        "report.html": report_html(
+            results, [[drawing.svg for drawing in row] for row in drawings], opening.svg, caption
+        ),
     }
     return files | {name: text.encode() for name, text in documents.items()}
 

@@ -44,8 +44,8 @@ def test_the_bytes_do_not_depend_on_the_users_settings_and_those_are_kept():
 
 def test_labels_stay_text():
     labels = ["$x$", r"$\frac{$", r"a\$b", "_hidden", "<b>&", "50% of a_b"]
-    shown = words(plot_of(*(Series(label=label, x=SIZES, y=SIZES) for label in labels), x_label="損"))
-    assert {*labels, "[U+640D]"} <= set(shown)
+    shown = words(plot_of(*(Series(label=label, x=SIZES, y=SIZES) for label in labels), x_label="\u0915"))
+    assert {*labels, "[U+0915]"} <= set(shown)
 
 
 def test_points_and_error_bars_are_where_the_data_is():
