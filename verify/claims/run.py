@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from itertools import groupby
-from typing import get_args
+from typing import Protocol, get_args, runtime_checkable
 
 from slopecheck.theory.general.formulas.names import canonical_name
 from slopecheck.verify.claims.claim import Check, Claim, Data, Profile, Settings
@@ -30,6 +30,15 @@ PACKAGES = ("slopecheck", "sympy", "mpmath", "numpy", "scipy", "torch")
 
 # Told the claim's id and its total of trials: with 0 as the claim starts, then with each batch that finishes.
 Progress = Callable[[str, int, int], None]
+
+
+@runtime_checkable
+class Calculated(Protocol):
+    """A check with no trials, whose work can be sent to a worker whole."""
+
+    def calculation(self, settings: Settings) -> Callable[[], Finding] | None: ...
+
+    def remember(self, settings: Settings, finding: Finding) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -186,6 +195,18 @@ def with_overviews(plans: Sequence[Plan], results: Sequence[ClaimResult]) -> Ite
         yield from (first, *others)
 
 
+def _calculated(plans: Sequence[Plan], runner: Runner) -> Iterator[Plan]:
+    """The plans, each once the workers have done what it can have done ahead, as a step of a derivation can."""
+    checks: list[object] = [plan.check for plan in plans]
+    ahead = {index: check for index, check in enumerate(checks) if isinstance(check, Calculated)}
+    tasks = {index: task for index, check in ahead.items() if (task := check.calculation(plans[index].settings))}
+    findings = runner.calculate(list(tasks.values()))
+    for index, plan in enumerate(plans):
+        if index in tasks:
+            ahead[index].remember(plan.settings, next(findings))
+        yield plan
+
+
 def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {package: version(package) for package in PACKAGES}
 
@@ -205,5 +226,5 @@ def run_claims(
     plans = plan_claims([claims] if isinstance(claims, Claim) else list(claims), parameters or {}, profile, device)
     plans = [with_effort(plan, effort) for plan in plans]
     with nullcontext(runner) if runner else Runner() as active, active.one_run():
-        found = [run_plan(plan, active, seed, progress) for plan in plans]
+        found = [run_plan(plan, active, seed, progress) for plan in _calculated(plans, active)]
     return Results(claims=tuple(with_overviews(plans, found)), seed=seed, profile=profile, versions=versions())

@@ -95,6 +95,8 @@ class Finding(Record):
     interval: tuple[float, float] | None = None
     tolerance: float | None = None
     tolerance_kind: Literal["relative", "absolute"] = "relative"
+    counterexample: dict[str, float] | None = None  # where a refuted step breaks
+    correction: str | None = None  # the right side with which it holds
     links: tuple[Link, ...] = ()
     rivals: tuple[RivalResult, ...] = ()
     derivation: tuple[Formula, ...] = ()

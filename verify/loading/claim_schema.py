@@ -31,6 +31,12 @@ def _named(value: object) -> object:
     return {str(item): item for item in value} if isinstance(value, list) else value
 
 
+def _relation(value: object) -> object:
+    signs = {"==": "=", "∼": "~", "≤": "<=", "≥": ">=", "≲": "O", "≪": "o"}
+    signs |= dict.fromkeys(("Θ", "theta", "∝", "≍"), "Theta")
+    return signs.get(value.strip(), value.strip()) if isinstance(value, str) else value
+
+
 def _whole(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
@@ -52,6 +58,7 @@ class Parameter(Keys):
     value: Text | None = None
     range: Pair | None = None
     integer: bool = False
+    sequence: bool = False
 
 
 class Entry(Keys):
@@ -65,8 +72,9 @@ class Entry(Keys):
 class StepEntry(Entry):
     left: Text
     right: Text
-    relation: Literal["=", "~"] = "="
-    limit: str | None = Field(default=None, alias="as")
+    relation: Annotated[Literal["=", "~", "<", "<=", ">", ">=", "O", "o", "Theta"], BeforeValidator(_relation)] = "="
+    limit: Annotated[list[str], BeforeValidator(_as_list)] = Field(default=[], alias="as")
+    along: Annotated[list[str], BeforeValidator(_as_list), Field(max_length=20)] = []
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
 
@@ -186,8 +194,15 @@ def validated(model: type[Model], table: Mapping[str, Any]) -> Model:
         key = str(fault["loc"][0])
         if fault["type"] == "missing":
             raise InputError(f"the key {key!r} is missing: add it") from None
+        if fault["type"] == "too_long" and len(fault["loc"]) == 1:
+            given, most = fault["ctx"]["actual_length"], fault["ctx"]["max_length"]
+            fix = "split the file" if model is ClaimFile else "shorten it"
+            raise InputError(f"{key} has {given} entries, and may have at most {most}: {fix}") from None
+        shown = f"{table[key]!r:.60}"
+        if isinstance(table[key], list | dict) and shown != repr(table[key]):
+            shown = f"a {'list' if isinstance(table[key], list) else 'table'} of {len(table[key])} entries"
         advice = fault["msg"].replace("Input should", "it should").replace(" after validation", "")
-        raise InputError(f"{key} is {table[key]!r:.60}: {advice[0].lower()}{advice[1:]}") from None
+        raise InputError(f"{key} is {shown}: {advice[0].lower()}{advice[1:]}") from None
 
 
 def claim_model(table: Mapping[str, Any]) -> type[Judged]:

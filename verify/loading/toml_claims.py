@@ -1,18 +1,15 @@
 """The steps and claims of a TOML file, as Claims."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import sympy
 
-from slopecheck.theory.general.formulas.conditions import counters, parse_approach
 from slopecheck.theory.general.formulas.names import canonical_name
-from slopecheck.theory.general.formulas.parser import free_names
 from slopecheck.theory.general.formulas.syntax import excerpt
-from slopecheck.theory.general.steps.statement import Span, Statement, whole_span
-from slopecheck.verify.checks.step import StepCheck, show_value
+from slopecheck.verify.checks.step import StepCheck
 from slopecheck.verify.claims.claim import Check, Claim
 from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.core.files import read_text
@@ -20,6 +17,7 @@ from slopecheck.verify.loading import claim_schema as schema
 from slopecheck.verify.loading.toml_derivations import derivation_claim
 from slopecheck.verify.loading.toml_experiments import Experiments
 from slopecheck.verify.loading.toml_scope import Scope, constant, read_scope, within
+from slopecheck.verify.loading.toml_steps import step_claim
 from slopecheck.verify.loading.toml_tables import claim_of_each_group, claim_table
 
 
@@ -39,7 +37,7 @@ def toml_claims(path: Path) -> list[Claim]:
         for number, table in enumerate(file.step, 1):
             with within(_place("step", number, table)):
                 keys = schema.validated(schema.StepEntry, table)
-                claims.append(_step(keys, scope, None if keys.expected == "refuted" else tuple(meant_to_hold)))
+                claims.append(step_claim(keys, scope, None if keys.expected == "refuted" else tuple(meant_to_hold)))
                 if keys.expected != "refuted" and isinstance(check := claims[-1].check, StepCheck):
                     meant_to_hold.append(check)
         for number, table in enumerate(file.claim, 1):
@@ -53,43 +51,6 @@ def toml_claims(path: Path) -> list[Claim]:
 
 def _place(kind: str, number: int, table: Mapping[str, Any]) -> str:
     return f"{kind} {excerpt(table['id']) if isinstance(table.get('id'), str) else number}"
-
-
-def _step(keys: schema.StepEntry, scope: Scope, earlier: Sequence[StepCheck] | None) -> Claim:
-    if keys.relation == "~" and keys.limit is None:
-        raise InputError('"~" needs a limit: add one, like as = "D -> oo"')
-    if keys.relation == "=" and keys.limit is not None:
-        raise InputError('an identity has no limit: remove `as`, or write relation = "~"')
-    with within("as"):
-        approach = None if keys.limit is None else parse_approach(keys.limit, scope.values, scope.definitions)
-    moving = [approach.variable] if approach else []
-    try:
-        left, right = scope.tree("left", keys.left, *moving), scope.tree("right", keys.right, *moving)
-    except InputError as error:
-        if "is not a known name" not in str(error):
-            raise
-        raise InputError(f"{error} (a new variable needs a value or a range under [parameters])") from None
-    names = free_names(left) | free_names(right)
-    if approach and approach.variable not in names:
-        raise InputError(f"neither side depends on {approach.variable}: name another variable in `as`")
-    conditions = scope.conditions(keys.assume, *moving)
-    others = [side for condition in conditions for side in (condition.smaller, condition.larger)]
-    names = names.union(*map(free_names, [*others, approach.target] if approach and approach.target else others))
-    used = [name for name in scope.values if name in names and name not in moving]
-    whole = counters(left, right)
-    ranged = [scope.spans[name] for name in used if name in scope.spans]
-    spans = tuple(whole_span(span) if span.whole or span.name in whole else span for span in ranged)
-    statement = Statement(left, right, spans, approach, tuple(conditions), keys.tolerance)
-    check = StepCheck(keys.id, statement, tuple(name for name in used if name not in scope.spans), earlier)
-    return Claim(
-        keys.id, check, keys.statement or _in_words(keys, spans), keys.source, scope.values, expected=keys.expected
-    )
-
-
-def _in_words(keys: schema.StepEntry, spans: Sequence[Span]) -> str:
-    ranges = [f"{show_value(s.low)} ≤ {s.name} ≤ {show_value(s.high)}" + " (whole)" * s.whole for s in spans]
-    over = f", for {', '.join([*ranges, *keys.assume])}" if ranges or keys.assume else ""
-    return ("An identity" if keys.limit is None else "An asymptotic equivalence") + over
 
 
 def _claim(table: Mapping[str, Any], scope: Scope, experiments: Experiments) -> Claim:

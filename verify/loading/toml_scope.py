@@ -41,6 +41,10 @@ class Scope:
     spans: Mapping[str, Span]
     definitions: Mapping[str, Node]
 
+    @property
+    def sequences(self) -> list[str]:
+        return [name for name, span in self.spans.items() if span.sequence]
+
     def tree(self, key: str, text: str, *more: str) -> Node:
         with within(key, ", "):
             return parse_tree(text, [*self.values, *more], self.definitions)
@@ -97,13 +101,19 @@ def _parameter(name: str, written: Any) -> tuple[Number | int | None, Span | Non
     table = written if isinstance(written, dict) else {"range" if isinstance(written, list) else "value": written}
     keys = validated(Parameter, table)
     value = None if keys.value is None else constant(keys.value)
+    if keys.sequence:
+        if value is not None:
+            raise InputError("a sequence is tried at random, and takes no value: give its elements a range")
+        keys = keys.model_copy(update={"range": keys.range or ["-inf", "inf"]})
     if value is None and keys.range is None:
         raise InputError("it has neither a value nor a range: give it one")
     if value == -math.inf:
         raise InputError("its value is -inf: give a finite one")
     span = None
     if keys.range:
-        span = Span(name, constant(keys.range[0], 1), constant(keys.range[1], -1), whole=keys.integer)
+        span = Span(
+            name, constant(keys.range[0], 1), constant(keys.range[1], -1), whole=keys.integer, sequence=keys.sequence
+        )
         if not span.low <= span.high or math.inf in (span.low, -span.high):
             raise InputError(f"its range runs from {keys.range[0]} to {keys.range[1]}: put the lower end first")
         if value is not None and not span.low <= value <= span.high:
@@ -134,5 +144,7 @@ def read_scope(file: ClaimFile) -> Scope:
             spans |= {name: span} if span else {}
     for typed, text in file.definitions.items():
         with within(f"definition {excerpt(typed)}"):
-            definitions[new_name(typed)] = defined_tree(text, definitions)
+            definitions[new_name(typed)] = defined_tree(
+                text, definitions, [s.name for s in spans.values() if s.sequence]
+            )
     return Scope(values, spans, definitions)

@@ -8,7 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -26,7 +26,10 @@ BATCH_SECONDS = 0.1  # long enough to hide the cost of sending and storing, shor
 WARM_UP_SECONDS = 1.0  # a run shorter than this is over before workers could start
 LOOK_IN_SECONDS = 2.0
 LONGEST_LIMIT = 366 * 86_400
+WORTH_WORKERS_SECONDS = 3.0  # the same for steps, whose workers must first import SymPy
 MAX_WORKERS = 1024
+
+Result = TypeVar("Result")
 
 
 class Queue:
@@ -205,11 +208,27 @@ class Runner:
                 raise InputError(f"{problem}: create that object inside the experiment") from error
             return None
 
-    def _on_workers(self, sweep: Sweep, payload: bytes, queue: Queue) -> Iterator[Batch]:
+    def _started(self) -> Workers:
         if self._workers is None:
             start = dask_workers(self._scheduler, self._tls) if self._scheduler else local_workers(self._count)
             self._workers = self._worker_scope.enter_context(start)
-        workers, looked = self._workers, time.monotonic()
+        return self._workers
+
+    def calculate(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
+        """What each task returns, in order. One that a worker loses is done here, where any error can be seen."""
+        waiting, warm_up = deque(tasks), self._warm_up and WORTH_WORKERS_SECONDS
+        while waiting and (warm_up > 0 or len(waiting) == 1 or (self._count == 1 and not self._scheduler)):
+            start = time.monotonic()
+            result = waiting.popleft()()
+            warm_up -= time.monotonic() - start
+            yield result
+        for task, future in [(task, self._started().executor.submit(task)) for task in waiting]:
+            while self._workers and not wait([future], LOOK_IN_SECONDS).done:
+                self._workers.look_in()
+            yield future.result() if future.done() and _lost(future) is None else task()
+
+    def _on_workers(self, sweep: Sweep, payload: bytes, queue: Queue) -> Iterator[Batch]:
+        workers, looked = self._started(), time.monotonic()
         running: dict[Future[Batch], list[Trial]] = {}
         while queue or running:
             while queue and len(running) < 2 * workers.count:
@@ -230,7 +249,7 @@ class Runner:
                     yield future.result()
 
 
-def _lost(future: Future[Batch]) -> BaseException | None:
+def _lost(future: Future[Result]) -> BaseException | None:
     return CancelledError("its task was cancelled") if future.cancelled() else future.exception()
 
 

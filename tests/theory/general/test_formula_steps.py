@@ -1,28 +1,32 @@
 """Textbook identities and asymptotics, each with wrong versions that must be caught."""
 
+import re
 from fractions import Fraction
 
 import pytest
 
-from slopecheck.theory.general.formulas.conditions import parse_approach, parse_conditions
+from slopecheck.theory.general.formulas.conditions import parse_approaches, parse_conditions
 from slopecheck.theory.general.formulas.parser import parse_tree
 from slopecheck.theory.general.steps import prover
 from slopecheck.theory.general.steps.checking import check_step
-from slopecheck.theory.general.steps.statement import Span, Statement
+from slopecheck.theory.general.steps.statement import Span, statement_of
 
 
 def step(text):
-    """`left = right; a 0 1; n 1 9 whole; if a < n` or `left ~ right; n -> oo; a 0 1`."""
+    """`left = right; a 0 1; n 1 9 whole; x 0 1 sequence; if a < n` or `left ~ right; n -> oo; a 0 1`."""
     claim, *clauses = (part.strip() for part in text.split(";"))
-    ranges = [clause.split() for clause in clauses if "->" not in clause and not clause.startswith("if ")]
-    ends = [[float(end) if "inf" in end else Fraction(end) for end in words[1:3]] for words in ranges]
-    spans = tuple(Span(words[0], *pair, whole="whole" in words) for words, pair in zip(ranges, ends, strict=True))
-    names = [span.name for span in spans]
-    approach = next((parse_approach(clause, names) for clause in clauses if "->" in clause), None)
+    spans = []
+    for name, *words in (clause.split() for clause in clauses if "->" not in clause and not clause.startswith("if ")):
+        ends = [float(end) if "inf" in end else Fraction(end) for end in words[:2]]
+        spans.append(Span(name, *ends, whole="whole" in words, sequence="sequence" in words))
+    limits = parse_approaches([clause for clause in clauses if "->" in clause], [span.name for span in spans])
+    names, sequences = [*(s.name for s in spans), *(x.variable for x in limits)], [s.name for s in spans if s.sequence]
     conditions = [c for clause in clauses if clause.startswith("if ") for c in parse_conditions(clause[3:], names)]
-    sides = claim.rsplit(" ~ " if approach else " = ", 1)
-    left, right = (parse_tree(side, [*names, *([approach.variable] if approach else [])]) for side in sides)
-    return Statement(left, right, spans, approach, tuple(conditions))
+    signs = re.finditer(" (=|~|<|<=|>|>=|O|o|Theta) ", claim)
+    sign = next(m for m in signs if claim[: m.start()].count("(") == claim[: m.start()].count(")"))
+    sides = claim[: sign.start()], claim[sign.end() :]
+    left, right = (parse_tree(side, names, sequences=sequences, remainders=True) for side in sides)
+    return statement_of(left, sign[1], right, spans, limits, conditions)
 
 
 UNSEEN = "sum(j^(-a-1) * (1 - j^(-a-1))^D, j, 1, oo)"
@@ -102,6 +106,85 @@ STEPS = [
 ]
 FALSE = [true.replace(*change.split(">"), 1) for true, *changes in STEPS for change in changes]
 
+HARMONIC, GEOMETRIC = "sum(1/k, k, 1, n)", "sum(2^-k*(1-2^-k)^n, k, 1, oo)"
+RELU = "max(x, 0)*max(x*cos(t) + y*sin(t), 0)"
+
+# The same for the other relations, and for steps that are hard to decide. A change is written old|new.
+MORE_STEPS = [
+    ("exp(x) >= 1 + x; x -inf inf", ">=|>", ">=|<=", "1 + x|1 + 1.0001*x", "1 + x|1 + x + x^2/2"),
+    ("log(x) < x; x 0 inf", "< x|< x^0.3678"),
+    ("x*y <= (x^2 + y^2)/2; x -5 5; y -5 5", "/2|/2.0001"),
+    ("a + b + c >= 3*(a*b*c)^(1/3); a 0 9; b 0 9; c 0 9", "3*(|3.001*("),
+    ("erf(x) < 1; x 0 inf", "< 1|< 0.999999999999"),
+    ("1 + x <= 2^x; x 1 inf", "1 + x|1.0001^(x^1.7)", "x 1 inf|x 0.999 inf"),
+    ("(1 - p)^n <= exp(-n*p); p 0 1; n 1 1000 whole", "exp(-n*p)|exp(-n*p*1.0001)"),
+    ("binomial(n, k) <= (e*n/k)^k; n 1 60 whole; k 1 60 whole; if k <= n", "e*n|2*n"),
+    (f"{HARMONIC} <= 1 + log(n); n 1 inf whole", "<=|<", "1 + log|0.99 + log"),
+    ("integral(exp(-t^2/2), t, x, oo) < exp(-x^2/2)/x; x 0.1 9", ")/x|)/(x + 0.11)"),
+    ("log(n)^9 < n^a; n -> oo; a 0.01 1", "<|>", "a 0.01|a 0"),
+    ("(1 + 1/n)^n < e; n -> oo", "<|>", "< e|< e - 2/n"),
+    ("2 + sin(n) > 1/2; n -> oo", "1/2|3/2"),
+    ("n*log(n) O n^(1 + a); n -> oo; a 0.001 1", "a 0.001|a 0"),
+    ("log(n) o n^a; n -> oo; a 0.01 2", "n^a|a*log(n)"),
+    ("sin(n) O 1; n -> oo", "O 1|O 1/log(n)", " O | o ", "sin(n)|n*sin(n)"),
+    ("1 + (-1)^n O 1; n -> oo", "O 1|O 1/n"),
+    ("2 - 1/log(n) O 1; n -> oo", "2 - 1/log(n)|log(log(n))"),
+    (f"{UNSEEN} Theta D^(-a/(a+1)); D -> oo; a 0.2 3", "(a+1));|(a+1))*log(D);", "(a+1));|(a+1.01));"),
+    (f"{GEOMETRIC} Theta 1/n; n -> oo", "Theta 1/n|~ 1000/n", "Theta 1/n|~ 1/(n*log(2))", "1/n|1/n^2", "Theta|o"),
+    (f"{HARMONIC} = log(n) + EulerGamma + 1/(2*n) + O(1/n^2); n -> oo", "1/(2*n)|1/n", "O(1/n^2)|o(1/n^2)", "n^2|n^3"),
+    (f"{HARMONIC} = log(n) + EulerGamma + 1/(2*n) - 1/(12*n^2) + O(1/n^4); n -> oo", "12|11", "n^4|n^5"),
+    (f"{HARMONIC} <= log(n) + O(1); n -> oo", "<= log(n)|<= log(n)/2", "<= log(n)|>= 2*log(n)"),
+    ("factorial(n) = sqrt(2*pi*n)*(n/e)^n*(1 + 1/(12*n) + O(n^-2)); n -> oo", "12|6"),
+    ("sin(x) = x - x^3/6 + O(x^5); x -> 0", "x^5|x^6", "x^3/6|x^3/3"),
+    ("sin(x)^2 = 1 - cos(x)^2 + O(x^5); x -> 0", "1 -|1 + x^4 -"),
+    ("n^2*log(n) = n^(2 + o(1)); n -> oo", "2 + o(1)|2 + O(1/log(n))", "^(2 +|^(2.1 +"),
+    ("sqrt(n^2 + n) = sqrt(n^2 + O(n)) + O(1/n); n -> oo", "O(n)|O(1)"),
+    ("sum(exp(-t*j^2), j, 1, oo) = sqrt(pi/t)/2 - 1/2 + O(t^2); t -> 0", "1/2 +|1/3 +"),
+    ("1/N + 1/D Theta 1/min(N, D); N, D -> oo", "min(N, D)|N", "Theta|~"),
+    ("1/N + 1/D^2 ~ 1/N; N -> oo, D -> oo; if D >= N", "D >= N|D <= N"),
+    ("gamma(n + x)/gamma(n) ~ 1; n -> oo, x -> 0; if x <= 1/n", "~ 1|~ 2"),
+    (
+        "sum(x[i]*y[i], i, 1, n)^2 <= sum(x[i]^2, i, 1, n)*sum(y[i]^2, i, 1, n);"
+        "x -inf inf sequence; y -1 1 sequence; n 1 inf",
+        "<=|>=",
+        "<=|<",
+        "y[i]^2|y[i]^4",
+    ),
+    (
+        "sum((x[i] - sum(x[j], j, 1, n)/n)^2, i, 1, n) = sum(x[i]^2, i, 1, n) - sum(x[i], i, 1, n)^2/n;"
+        "x -3 3 sequence; n 1 50",
+        "^2/n;|^2/n^2;",
+    ),
+    ("sum(x[i], i, 1, n)/n >= product(x[i], i, 1, n)^(1/n); x 0 inf sequence; n 2 9", ">= |>= 1.001*"),
+    (
+        "sum(sum(w[i, j], j, 1, i), i, 1, n) = sum(sum(w[i, j], i, j, n), j, 1, n); w 0 1 sequence; n 1 6",
+        "i, j, n|i, 1, j",
+    ),
+    (f"expect({RELU}, x ~ normal(0, 1), y ~ normal(0, 1)) = (sin(t) + (pi - t)*cos(t))/(2*pi); t 1 1", "(2*pi)|pi"),
+    ("expect(exp(t*x), x ~ normal(m, s)) = exp(m*t + s^2*t^2/2); t -2 2; m -1 1; s 0.1 2", "s^2|s"),
+    ("diff(abs(x)*x^a, x) = (a + 1)*x^a; x 0 3; a 0 2", "a + 1|a"),
+    ("diff(max(x, 0), x) = 1; x 0 3", "x 0|x -1"),
+    ("uppergamma(a+1, z) = a*uppergamma(a, z) + z^a*exp(-z); a 0.2 4; z 0.1 5", "+ z^a|- z^a"),
+    ("integral(exp(-z*x)/x, x, 1, oo) = expint(1, z); z 0.1 5", "expint(1|expint(2"),
+    ("integral((1 - cos(x))/x^2, x, 0, oo) = pi/2", "pi/2|1.5"),
+    (
+        "integral(exp(-a*t^2)*cos(2*x*t), t, 0, oo) = sqrt(pi/a)*exp(-x^2/a)/2; a 0 inf; x -inf inf; if a > 0",
+        "x^2/a|x^2",
+    ),
+    ("sum(1/factorial(j), j, 0, oo) = e", "factorial(j)|factorial(1)", "factorial(j), j, 0|(j*log(j)), j, 2"),
+    ("sum(k^-b/(k^-b + l), k, 1, oo) ~ pi/b/sin(pi/b)*l^(-1/b); l -> 0; b 1 inf; if b > 1", "~ |~ 1.001*"),
+    ("exp(x)*(exp(1/x - exp(-x)) - exp(1/x)) ~ -1; x -> oo", "~ -1|~ 1", "~ -1|~ -1.001"),
+    ("gamma(x + 1/gamma(x)) - gamma(x) ~ log(x); x -> oo", "~ log(x)|~ 1"),
+    ("16^n/(n*binomial(2*n, n)^2) ~ pi; n -> oo", "pi|pi*log(log(n))", "pi|pi/log(log(n))"),
+    (f"{HARMONIC} - log(n) - EulerGamma ~ 1/2/n; n -> oo", "~ |~ 1.001*", "~ |~ log(log(n))*"),
+    ("sum(factorial(k), k, 0, n) ~ factorial(n); n -> oo", "~ |~ 1.001*", "~ |~ log(log(n))*"),
+    ("sum(1 - (1 - 2^-k)^n, k, 0, oo) ~ log2(n); n -> oo", "~ |~ 1.001*", "~ |~ log(log(n))*"),
+    ("sum(1/(exp(k*t) - 1), k, 1, oo) ~ log(1/t)/t; t -> 0", "~ |~ 1.001*", "~ |~ 0.999*", "~ |~ 1.0001*"),
+    ("n + sin(n)*sqrt(n) ~ n; n -> oo", "sqrt(n)|n/2", "sin(n)*sqrt(n)|(-1)^n*n/2"),
+]
+STEPS += MORE_STEPS
+FALSE += [true.replace(*change.split("|"), 1) for true, *changes in MORE_STEPS for change in changes]
+
 
 @pytest.mark.parametrize("text", [row[0] for row in STEPS])
 def test_a_true_step_holds(text):
@@ -110,7 +193,7 @@ def test_a_true_step_holds(text):
     assert not result.out_of_work
 
 
-@pytest.mark.parametrize("text", FALSE)
+@pytest.mark.parametrize("text", FALSE, ids=lambda text: text[:100])
 def test_a_false_step_fails(text):
     result = check_step(step(text))
     assert result.status == "fails", result.trial
@@ -134,6 +217,14 @@ def test_a_false_step_fails(text):
         "integral(x^(a-1), x, 0, 1) = 1/a; a 1e-30 1e-30",
         "sum(j^(-1-exp(-50)), j, 1, oo) = zeta(1+exp(-50))",
         "minimum(1/x, x) = 0",
+        "1 + sin(n)/n^a ~ 1; n -> oo; a 1e-7 1",
+        "1 + sin(n)/log(log(n)) ~ 1; n -> oo",
+        "log(log(n)) > 100; n -> oo",
+        "(log(n) + 1e40)/log(n) ~ 1; n -> oo",
+        "9 - 1/log(log(n)) O 1; n -> oo",
+        "9 - log(n)^-0.01 O 1; n -> oo",
+        "1/log(log(log(n))) o 1; n -> oo",
+        "sum(1/(j*log(j)^1.0001), j, 2, oo) > 1",
     ],
 )
 def test_a_true_step_that_is_out_of_reach_is_not_refuted(text):
@@ -152,6 +243,12 @@ def test_a_true_step_that_is_out_of_reach_is_not_refuted(text):
         "log(x) = log(x); x -2 -1",
         "x = x; x 0 1; if x > 2",
         "9^9^9^9 = 9^9^9^8",
+        "log(log(n)) < 100; n -> oo",
+        "log(log(log(n))) O 1; n -> oo",
+        "sin(n) Theta 1; n -> oo",
+        "1 + 1/log(log(n)) o 1; n -> oo",
+        "1 + 1/log(n) ~ 1.000001; n -> oo",
+        "sqrt(x)^2 < x; x 2 3",
     ],
 )
 def test_a_step_that_is_not_true_never_holds(text):

@@ -42,6 +42,7 @@ DIGITS = (30, 100, 400, 3000)
 FEW_TERMS = 12  # that are always added up exactly
 MOST_EXACT_TERMS = 2000
 WORK_FOR_ONE_VALUE = 5e6
+SEQUENCE_STYLES, CONSTANT_STYLE = 6, 3
 
 Scope = Mapping[str, Value]
 Known = dict[Any, LogInterval | Undefined | Imprecise]
@@ -65,6 +66,7 @@ class Evaluator:
 
     def __init__(self, digits: int, budget: Budget, known: Known) -> None:
         self.digits, self.budget, self.known = digits, budget, known
+        self.drawn: dict[tuple[str, tuple[Value, ...]], Fraction] = {}  # the elements of sequences that were used
         self.cost = 2 * (digits / DIGITS[0]) ** 1.3
 
     @contextmanager
@@ -105,7 +107,10 @@ class Evaluator:
             else:
                 args = [self._value(arg, scope, seen) for arg in node.args]
                 self.budget.spend(4 + 2 * len(args) + self.cost * _COSTS.get(node.kind, 1))
-                seen[node] = _element(node.args[0].name, *args) if node.kind == "element" else apply(node.kind, *args)
+                if node.kind == "element":
+                    seen[node] = self.drawn[node.args[0].name, tuple(args[1:])] = _element(node.args[0].name, *args)
+                else:
+                    seen[node] = apply(node.kind, *args)
         return seen[node]
 
     def _prepared(self, node: Node, scope: Scope) -> Node:
@@ -186,11 +191,17 @@ def _is_delicate(value: Value) -> bool:
     return not value.is_integer() and (not abs(value) < 1e10 or (value + arb(0, 1e-10)).contains_integer())
 
 
-def _element(name: str, draw: Value, *indices: Value) -> Value:
-    """x[i] of a sequence, in (0, 1). The value of the name x says which of the many sequences it is."""
-    if not all(isinstance(index, Fraction) and index.denominator == 1 for index in indices):
+def _element(name: str, draw: Value, *indices: Value) -> Fraction:
+    """x[i] of a sequence, in (0, 1). The value of the name x says which of the many sequences it is.
+
+    Inequalities are tight where the elements are equal or far apart, so some sequences are like that.
+    """
+    if not all(isinstance(index, Fraction) and index.denominator == 1 for index in (draw, *indices)):
         raise Imprecise
-    return Fraction(random.Random(repr((name, draw, indices))).randrange(1, 1000), 1000)
+    style = int(str(draw)) % SEQUENCE_STYLES
+    source = random.Random(repr((name, draw, () if style == CONSTANT_STYLE else indices)))
+    share = Fraction(source.randrange(1, 10**6), 10**6)
+    return share**4 / (share**4 + (1 - share) ** 4) if style == 1 else share**5 if style == 2 else share
 
 
 def evaluators(budget: Budget) -> list[Evaluator]:

@@ -152,7 +152,7 @@ def survey(integrand: Integrand, bottom: Array, top: Array, floor: Array) -> Lay
     for sign, end, stop in ((1, top, high), (-1, bottom, low)):
         for row in np.flatnonzero(np.isinf(end) & matters[:, -(sign > 0)]):
             outward, first = np.unique(sign * grid[row], return_index=True)
-            diverges[row] |= _is_level(seen[row, first][outward > outward[-1] / 100])
+            diverges[row] |= _diverges(outward, seen[row, first])
             own = notable & (marked == row)
             peaks = sign * places[own], heights[own]
             cut, tail, doubt = _tail(outward, seen[row, first], peaks, log_unit[row], effort.depth)
@@ -227,9 +227,14 @@ def _kinks(integrand: Integrand, switch: Node, grid: Array, seen: LogInterval) -
     yield rows[which], places[which, columns][:, None]
 
 
-def _is_level(far: LogInterval) -> bool:
-    level = np.all(far.low[1:] >= np.minimum(far.low[:-1], 1e299) - 0.01) and far.low[0] > -1e6
-    return bool(level and abs(np.sum(far.sign)) == len(far.sign) and np.all(far.high >= far.low[0]))
+def _diverges(grid: Array, seen: LogInterval) -> bool:
+    """Whether the far tail keeps its sign and is level, or falls no faster than 1/u, as 1/(x log x) does."""
+    far, outer = seen[grid > grid[-1] / 100], grid > 1e3
+    if not (far.low[0] > -1e6 and abs(np.sum(far.sign)) == len(far.sign)):
+        return False
+    level = np.all(far.low[1:] >= np.minimum(far.low[:-1], 1e299) - 0.01) and np.all(far.high >= far.low[0])
+    lows, highs = (end[outer] + np.log(grid[outer]) for end in (seen.low, seen.high))
+    return bool(level or (np.all(highs + 1e-13 >= np.maximum.accumulate(lows)) and np.all(highs - lows < 0.1)))
 
 
 def _tail(grid: Array, seen: LogInterval, peaks: Marks, log_unit: float, depth: float) -> tuple[float, float, float]:

@@ -46,6 +46,23 @@ def parse_approach(text: str, names: Iterable[str], definitions: Mapping[str, No
     return Approach(name, target, -1 if end[-1] in "-−" else 1)
 
 
+def parse_approaches(
+    texts: Iterable[str], names: Iterable[str], definitions: Mapping[str, Node] | None = None
+) -> list[Approach]:
+    """Read one or more limits, also as `N -> oo, D -> 0` or `N, D -> oo`."""
+    found, names = [], list(names)
+    for text in texts:
+        waiting: list[str] = []
+        for part in re.split(r"[,;](?![^()]*\))|\band\b", text):
+            variable, *end = re.split("->|→", part, maxsplit=1)
+            waiting.append(variable)
+            if end:
+                found += [parse_approach(f"{name}->{end[0]}", names, definitions) for name in waiting]
+                waiting = []
+        found += [parse_approach(text, names, definitions) for _ in waiting[:1]]  # It has no arrow, so this raises.
+    return found
+
+
 def parse_conditions(text: str, names: Iterable[str], definitions: Mapping[str, Node] | None = None) -> list[Condition]:
     """Read an inequality, or a chain of them such as `0 < a <= b`."""
     parts, names = re.split("(<=|>=|[<>≤≥])", text), list(names)

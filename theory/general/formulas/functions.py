@@ -78,7 +78,8 @@ def _zeta(s: arb, start: arb | None = None) -> arb:
     """flint would take minutes over the arguments that are refused here."""
     if not s > -300 or (start is not None and not (start > 0 and s < 1e6)):
         return arb.nan()
-    return s.zeta() if start is None else s.zeta(start)
+    with ctx.workprec(min(ctx.prec, 1500)):
+        return s.zeta() if start is None else s.zeta(start)
 
 
 def _modest(method: Rule, largest: float) -> Rule:

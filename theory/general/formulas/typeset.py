@@ -110,3 +110,40 @@ def _operator(node: Node) -> str:
     count = len(node.binding()[1])
     over = ", ".join(parts[:count]) + (" : " + ", ".join(parts[count:]) if parts[count:] else " > 0")
     return (r"\arg" if node.kind == "argmin" else "") + rf"\min_{{{over}}} {body}"
+
+
+def text_of(node: Node) -> str:
+    """The tree in the grammar of formulas. SymPy reads it too, unless it holds an operator.
+
+    >>> from slopecheck.theory.general.formulas.parser import parse_tree
+    >>> text_of(parse_tree("-(a - 1)/(2*n)^(-0.5) * sum(x, x, 1, n)"))
+    '-(a - 1)/(2*n)^(-1/2)*sum(x, x, 1, n)'
+    """
+    args = [text_of(arg) for arg in node.args]
+    if node.kind in {"number", "name", "constant"}:
+        name = node.name if node.name.isidentifier() else f"`{node.name}`"
+        return str(node.number) if node.kind == "number" else "exp(1)" if node == Node("constant", name="e") else name
+    if node.kind in RELATION_SIGNS or node.kind == "+":
+        return f" {node.kind} ".join(args).replace("+ -", "- ")
+    if node.kind in {"*", "reciprocal"}:
+        factors = node.args if node.kind == "*" else (node,)
+        parts = [
+            "/" + _grouped(f.args[0], 2) if f.kind == "reciprocal" else "*" + _grouped(f, min(i, 1))
+            for i, f in enumerate(factors)
+        ]
+        return ("1" + "".join(parts)).removeprefix("1*")
+    if node.kind in {"^", "negative"}:
+        return "^".join(_grouped(arg, 3) for arg in node.args) if node.kind == "^" else "-" + _grouped(node.args[0], 1)
+    return (
+        f"{args[0]}[{', '.join(args[1:])}]"
+        if node.kind == "element"
+        else f"{node.name or node.kind}({', '.join(args)})"
+    )
+
+
+def _grouped(node: Node, tightness: int) -> str:
+    """In brackets if it binds no tighter than a sum (0), a sign (1), a product (2) or a power (3)."""
+    own = {"+": 0, "negative": 1, "*": 2, "reciprocal": 2, "^": 3}.get(node.kind, 4)
+    if node.kind == "number":
+        own = 1 if node.number < 0 else 2 if node.number.denominator > 1 else 4
+    return f"({text_of(node)})" if own <= tightness else text_of(node)

@@ -14,18 +14,38 @@ from contextlib import suppress
 
 import sympy
 
-from slopecheck.theory.general.formulas.symbolic import to_sympy
+from slopecheck.theory.general.arithmetic.preparation import has_operator
+from slopecheck.theory.general.formulas.calculus import worked_out
+from slopecheck.theory.general.formulas.names import REMAINDERS
+from slopecheck.theory.general.formulas.symbolic import to_sympy, to_tree
+from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.theory.general.steps.statement import Span, Statement
 
 CPU_SECONDS = 2.0
+GRACE_SECONDS = 1.0  # after which a worker that has not heeded the timer is ended
 WALL_SECONDS = 30.0  # for a system with no CPU timer
 
+_UNPROVABLE = {"minimum", "argmin", "solve", "element", *REMAINDERS}
 _lock = threading.Lock()
 _workers: list["subprocess.Popen[bytes]"] = []
 
 
 def prove(statement: Statement, seconds: float = CPU_SECONDS) -> bool:
     """Whether SymPy proves the statement within that much processor time. False says nothing against it."""
+    provable = statement.relation in {"=", "~"} and len(statement.limits) < 2
+    provable &= _UNPROVABLE.isdisjoint(statement.left.kinds | statement.right.kinds)
+    return provable and bool(_ask("proof", statement, seconds))
+
+
+def closed_form(statement: Statement, seconds: float = CPU_SECONDS / 2) -> Node | None:
+    """What SymPy makes of the left side, if that has no sum or integral left. It may be wrong, so check it."""
+    if statement.left.kinds & _UNPROVABLE or not has_operator(statement.left):
+        return None
+    found = _ask("closed form", statement, seconds)
+    return found if isinstance(found, Node) else None
+
+
+def _ask(*question: object) -> object:
     with _lock:
         try:
             if not _workers:
@@ -34,25 +54,23 @@ def prove(statement: Statement, seconds: float = CPU_SECONDS) -> bool:
                 _workers.append(
                     subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment)
                 )
-            answer = _ask(_workers[0], pickle.dumps((statement, seconds)))
-        except OSError:
-            answer = b""
+            return _exchange(_workers[0], pickle.dumps(question))
+        except (OSError, EOFError, pickle.UnpicklingError):
+            _stop()
+            return None
         except BaseException:
             _stop()
             raise
-        if not answer:
-            _stop()
-        return answer == b"1"
 
 
-def _ask(worker: "subprocess.Popen[bytes]", question: bytes) -> bytes:
+def _exchange(worker: "subprocess.Popen[bytes]", question: bytes) -> object:
     assert worker.stdin and worker.stdout
     alarm = threading.Timer(WALL_SECONDS, worker.kill)
     alarm.start()
     try:
         worker.stdin.write(question)
         worker.stdin.flush()
-        return worker.stdout.read(1)
+        return pickle.load(worker.stdout)
     finally:
         alarm.cancel()
 
@@ -83,14 +101,14 @@ def _simpler(expression: sympy.Expr) -> Iterator[sympy.Expr]:
 
 
 def _proves(statement: Statement, values: dict[str, sympy.Expr]) -> bool:
-    approach, size = statement.approach, sympy.Dummy(positive=True)
-    if approach:
-        near = -size if approach.target is None else to_sympy(approach.target, values) / approach.side + 1 / size
-        values = {**values, approach.variable: approach.side * near}
-    left, right = to_sympy(statement.left, values), to_sympy(statement.right, values)
+    size = sympy.Dummy(positive=True)
+    for limit in statement.limits:
+        near = -size if limit.target is None else to_sympy(limit.target, values) / limit.side + 1 / size
+        values = {**values, limit.variable: limit.side * near}
+    left, right = (to_sympy(worked_out(side), values) for side in (statement.left, statement.right))
     if left.has(sympy.Float) or right.has(sympy.Float):
         return False
-    if approach is None:
+    if not statement.limits:
         return any(form == 0 for form in _simpler(left - right))
     if (left / right).free_symbols - {size}:  # With a parameter in it, `limit` guesses which power is the larger.
         return not left.has(sympy.Sum, sympy.Integral) and bool(sympy.simplify(left / right) == 1)
@@ -98,25 +116,58 @@ def _proves(statement: Statement, values: dict[str, sympy.Expr]) -> bool:
     return not ratio.has(sympy.Sum, sympy.Integral, sympy.Product) and bool(sympy.limit(ratio, size, sympy.oo) == 1)
 
 
-def _attempt(statement: Statement) -> bool:
+def _closed(statement: Statement, values: dict[str, sympy.Expr]) -> Node | None:
+    if not all(form.is_Symbol or form.is_number for form in values.values()):
+        return None
+    found = to_sympy(worked_out(statement.left), values).doit()
+    found = found.replace(lambda part: part.is_Piecewise, lambda part: part.args[0].expr)
+    tree = to_tree(sympy.simplify(found))
+    return None if has_operator(tree) else tree
+
+
+def _attempt(task: str, statement: Statement) -> object:
     charts = {span.name: _charts(span) for span in statement.spans}
     for forms in dict.fromkeys(tuple(chart[index] for chart in charts.values()) for index in range(3)):
         with suppress(Exception):  # Whatever SymPy raises, it has not proved the step.
-            if _proves(statement, dict(zip(charts, forms, strict=True))):
-                return True
-    return False
+            if found := (_proves if task == "proof" else _closed)(statement, dict(zip(charts, forms, strict=True))):
+                return found
+    return None
+
+
+class _TimeUp(BaseException):
+    """SymPy does not catch this."""
+
+
+def _time_up(*_: object) -> None:
+    raise _TimeUp
+
+
+def _timed(task: str, statement: Statement, seconds: float) -> object:
+    """A proof that is interrupted counts for nothing, and what SymPy had cached of it is dropped."""
+    if not hasattr(signal, "setitimer"):
+        return _attempt(task, statement)
+    signal.signal(signal.SIGVTALRM, _time_up)
+    try:
+        try:
+            # Unhandled, the first signal ends the process even inside a huge multiplication.
+            signal.setitimer(signal.ITIMER_PROF, seconds + GRACE_SECONDS)
+            signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+            return _attempt(task, statement)
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    except _TimeUp:
+        sympy.core.cache.clear_cache()
+        return None
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def _serve() -> None:
     warnings.simplefilter("ignore")
+    sympy.simplify(sympy.gamma(sympy.Dummy()) + 1)  # What it imports on first use is not charged to a proof.
     while True:  # until the parent closes the pipe
-        statement, seconds = pickle.load(sys.stdin.buffer)
-        if hasattr(signal, "setitimer"):  # Unhandled, the signal ends the process even inside a huge multiplication.
-            signal.setitimer(signal.ITIMER_PROF, seconds)
-        sys.stdout.buffer.write(b"1" if _attempt(statement) else b"0")
+        sys.stdout.buffer.write(pickle.dumps(_timed(*pickle.load(sys.stdin.buffer))))
         sys.stdout.buffer.flush()
-        if hasattr(signal, "setitimer"):
-            signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 if __name__ == "__main__":
