@@ -34,7 +34,7 @@ class AllOf:
             raise InputError("AllOf has no parts: give it at least one check")
 
     def prepare(self, settings: Settings) -> "AllOf":
-        return AllOf({name: prepared(part, settings) for name, part in self.parts.items()})
+        return replace(self, parts={name: prepared(part, settings) for name, part in self.parts.items()})
 
     @property
     def asymptotics(self) -> Any:

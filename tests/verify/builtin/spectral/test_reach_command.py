@@ -30,6 +30,7 @@ def test_published_formats_run_through_the_engine(cli, tmp_path, monkeypatch):
     assert outcome.code in (1, 3)
     assert [sweep["name"].split(",")[0] for sweep in claim["sweeps"]] == ["Llama on text", "Llama on pixels", "ViT"]
     assert "over stories.parquet" in claim["notes"][0]
+    assert (claim["estimate"], claim["quantity"].count("inconclusive")) == (None, 3)
     assert "reach --text stories.parquet --images part0.npz" in outcome.json["command"]
 
 
