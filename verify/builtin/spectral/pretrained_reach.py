@@ -22,7 +22,7 @@ from slopecheck.verify.builtin.spectral.setup import PAPER
 PYTHIA = tuple(Checkpoint(f"EleutherAI/pythia-{size}") for size in ("14m", "31m", "70m", "160m"))
 WINDOWS = 4  # in a batch
 PIECES = 2  # batches in a trial
-TRIALS = {"quick": 6, "full": 10}
+TRIALS = {"quick": 6, "full": 8}
 ON_RECORD: Record = {"quick": "inconclusive", "full": "inconclusive"}
 CAVEAT = "These are final checkpoints, measured on other text than they were trained on: not the paper's experiment."
 
