@@ -22,7 +22,7 @@ from slopecheck.verify.builtin.spectral.setup import PAPER
 
 CONSTANT = 0.1  # χ_net is measured on fresh batches, so even a fixed kernel's varies a little
 OFFSET = 0.1  # of the fall, in logarithms. The paper gives no figure, so to miss this one does not refute it
-ON_RECORD: Record = {"quick": "inconclusive", "full": "supported"}
+ON_RECORD: Record = {"quick": "inconclusive", "full": "inconclusive"}
 
 
 def _growth(runs: Runs) -> Floats:
