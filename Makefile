@@ -32,12 +32,13 @@ $(VENV)/.dev: pyproject.toml requirements.lock | $(BIN)/pip
 	touch $@ $(VENV)/.product
 
 # The product's dependencies at their floors. The second install adds the newest test tools, and leaves those alone.
+# It writes typer again, since transformers brings a newer typer-slim, which has the same files.
 $(LOWEST)/.dev: pyproject.toml
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(LOWEST)/bin/pip install --quiet uv
 	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[dask,lightning,transformers]"
 	$(LOWEST)/bin/uv pip freeze --quiet --python $(LOWEST) --exclude-editable --exclude setuptools > $(LOWEST)/floors.txt
-	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/floors.txt --editable ".[dev]"
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/floors.txt --editable ".[dev]" --reinstall-package typer
 	touch $@
 
 # mypy and import-linter must see the three folders in the shape they are installed in.
