@@ -16,7 +16,7 @@ from slopecheck.numerics.general.entk.graph import Edge, Graph, shape_of, walk
 from slopecheck.numerics.general.entk.isolation import uncompiled
 from slopecheck.numerics.general.entk.padding import LOSSES
 
-NAME_OF_A_LOSS = re.compile(r"(loss|losses|criterion|criteria)(_?f[a-z]*)?(\.|$)", re.IGNORECASE)
+NAME_OF_A_LOSS = re.compile(r"((?<![a-z])loss|Loss|[Cc]riteri(on|a))(es)?(_?[Ff][a-z]*)?(\.|$)")
 
 
 class _Call(NamedTuple):
