@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from slopecheck.verify.core.errors import InputError
-from slopecheck.verify.tables.cells import is_number
-from slopecheck.verify.tables.layout import SAMPLE, Grid, Header, Row, filled_rows, find_header, to_grid
+from slopecheck.verify.tables.cells import is_number, read_cell
+from slopecheck.verify.tables.layout import SAMPLE, Grid, Header, Row, filled_rows, filled_width, find_header, to_grid
 
 DELIMITERS = "\t;|, "  # rarer marks first, since a comma or a space may be part of a number
 
@@ -46,15 +46,20 @@ def _with_row_names(rows: list[Row], delimiter: str, text: str) -> list[Row]:
         return rows
     (number, header), body = rows[start - 1], [cells for _, cells in rows[start:]]
     names = [str(cells[0]) for cells in body]
-    if any(map(is_number, header)) or len(set(names)) < len(names) or all(cells[-1] == "" for cells in body):
+    if (
+        any(map(is_number, header))
+        or len(set(names)) < len(names)
+        or all(filled_width(cells) <= filled_width(header) for cells in body)
+    ):
         return rows
     # A decimal comma, or a space in a cell, makes every row longer too. R quotes its names, which rules that out.
     is_quoted = all(line.startswith('"') for line in text.split("\n", rows[start][0])[number - 1 : rows[start][0]])
     has_decimal_commas = delimiter == "," and all(str(cells[-1]).isdigit() for cells in body)
-    counts = names == [str(k) for k in range(1, len(names) + 1)] and not has_decimal_commas
+    numbers = [read_cell(name) for name in names]
+    counts = numbers == list(range(1, len(names) + 1)) and not has_decimal_commas
     is_name = [not is_number(name) or (name.isdigit() and int(name) <= MOST_ROW_NUMBER) for name in names]
     if is_quoted or counts or (delimiter in "\t;" and all(is_name)):
-        return [*rows[: start - 1], (number, ["", *header]), *rows[start:]]
+        return [*rows[: start - 1], (number, ["row.names", *header]), *rows[start:]]
     return rows
 
 

@@ -50,7 +50,7 @@ def filled_rows(rows: Sequence[Row]) -> list[Row]:
     return [row for row in rows if not all(isinstance(cell, str) and _RULE.fullmatch(cell) for cell in row[1])]
 
 
-def _width(cells: Sequence[Cell]) -> int:
+def filled_width(cells: Sequence[Cell]) -> int:
     return next((count for count in range(len(cells), 0, -1) if cells[count - 1] != ""), 0)
 
 
@@ -60,7 +60,7 @@ def _is_name(cell: Cell) -> bool:
 
 def _names(cells: Sequence[Cell], width: int) -> tuple[str, ...]:
     """A header may start with a label that heads no column, as in `# x y` and NIST's `Data: y x`."""
-    names = [" ".join(str(cell).replace("\ufeff", "").split()) for cell in cells[: _width(cells)]]
+    names = [" ".join(str(cell).replace("\ufeff", "").split()) for cell in cells[: filled_width(cells)]]
     if names[0] == "#" or names[0].endswith(":"):
         return tuple(names[1:] if len(names) > width else names)
     return (names[0].removeprefix("# "), *names[1:])
@@ -88,7 +88,7 @@ def find_header(rows: Sequence[Row]) -> Header | None:
         return None
     names = _names(rows[index][1], width)
     below = sample[index + 1 :]
-    agreement = sum(_width(cells) <= len(names) <= len(cells) for cells in below) / len(below)
+    agreement = sum(filled_width(cells) <= len(names) <= len(cells) for cells in below) / len(below)
     return Header(index, names, numeric, agreement)
 
 
@@ -138,13 +138,13 @@ def to_grid(rows: Sequence[Row], header: Header, source: str, delimiter: str = "
 
 def _check_width(cells: Sequence[Cell], width: int, place: str, delimiter: str) -> None:
     """Where blanks divide the cells, a row that is short does not show which of them it lacks."""
-    if _width(cells) > width or (delimiter == " " and len(cells) < width):
+    if filled_width(cells) > width or (delimiter == " " and len(cells) < width):
         fixes = {
             ",": 'put quotes round a cell that holds a comma, as in "1,000", or save the file with tabs',
             " ": "write NaN for a missing value, and put quotes round a cell that holds a space",
         }
         fix = fixes.get(delimiter, "name every column")
-        raise InputError(f"{place} has {_width(cells)} cells, but the header has {width}: {fix}")
+        raise InputError(f"{place} has {filled_width(cells)} cells, but the header has {width}: {fix}")
 
 
 def origin(number: int, files: Files) -> tuple[int, str]:

@@ -1,7 +1,8 @@
 """Several tables as one, one table as several, and the rows of each run reduced to one."""
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -77,8 +78,25 @@ def labels(table: Table, name: str) -> list[Cell]:
     for cell in set(cells):
         number = read_cell(cell, mark)
         is_exact = number is not None and abs(number) < np.inf and (abs(number) < 2**53 or not str(cell).isdigit())
-        meaning[cell] = number if is_exact and number is not None else "" if is_missing(cell) else cell
+        meaning[cell] = number if is_exact and number is not None else _plain(cell)
     return [meaning.get(cell, "") for cell in cells]
+
+
+def _plain(cell: Cell) -> str:
+    return "" if is_missing(cell) else " ".join(unicodedata.normalize("NFKC", str(cell)).split())
+
+
+def _doubtful_labels(table: Table, names: Sequence[str]) -> Iterator[str]:
+    """Labels that differ only in case or in a last mark may be one, mistyped. Ids may also differ so."""
+    for name in names:
+        found = labels(table, name)
+        if empty := [row for row, label in zip(table.rows, found, strict=True) if label == ""]:
+            yield f"{name} is empty in {table.grid.list_rows(empty)}, and that was taken for a label like any other."
+        seen: dict[str, str] = {}
+        for label in sorted(each for each in set(found) if isinstance(each, str)):
+            if (other := seen.setdefault(label.casefold().rstrip(".,;"), label)) != label:
+                yield f"{name} has both {other!r:.40} and {label!r:.40}, which were taken for different groups."
+                break
 
 
 def _names(text: str | None, table: Table) -> list[str]:
@@ -103,6 +121,7 @@ def split(table: Table, by: Sequence[str]) -> list[tuple[dict[str, str], Table]]
     numbers, cells = _group_numbers(table, names), {name: table.cells(name) for name in names}
     if numbers.max() >= MOST_GROUPS:
         raise InputError(f"{', '.join(names)} makes {numbers.max() + 1:,} groups: choose at most {MOST_GROUPS}")
+    table = table.noting(*_doubtful_labels(table, names))
     members = [np.flatnonzero(numbers == number) for number in range(numbers.max() + 1)]
     return [({name: _shown(cells[name][rows[0]]) for name in names}, table.take(rows)) for rows in members]
 
@@ -128,6 +147,7 @@ def keep(table: Table, rule: str) -> Table:
     parts = found.groupdict()
     measured, per = _names(parts["y"], table), _names(parts["per"], table)
     order = (measured if parts.get("end") else _names(parts.get("by"), table))[:1]
+    table = table.noting(*_doubtful_labels(table, per))
     frame = pandas.DataFrame({"group": _group_numbers(table, per)})
     frame["order"] = table.numbers(order[0]) if order else np.arange(len(frame))
     frame["order"] *= -1 if parts.get("end", "").lower() == "lowest" else 1

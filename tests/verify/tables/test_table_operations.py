@@ -71,6 +71,12 @@ def test_rules(rule, steps, losses):
     np.testing.assert_array_equal(table.numbers("loss"), losses)
 
 
+def test_labels_that_may_be_one_are_joined_or_named():
+    table = read_table({"run": ["café", "cafe\u0301", "1B", 1e9, "Big", "big", ""], "y": range(7)}, keep="last per run")
+    assert table.cells("y") == [1, 3, 4, 5, 6]
+    assert "empty in row 7" in table.grid.notes[0] and "both 'Big' and 'big'" in table.grid.notes[1]
+
+
 def test_a_run_that_ends_in_nan_is_not_passed_off_as_finished():
     log = {"run": list("aab"), "loss": [3.0, "NaN", 2.0]}
     for rule in ("last loss per run", "mean loss of last 2 per run"):

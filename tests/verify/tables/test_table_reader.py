@@ -76,6 +76,7 @@ SAVED = {
     "R subset": "N\tloss\n4\t7e+07\t3.25\n2\t1.3e+09\t2.5\n9\t1e+06\t4.125\n",
     "R names": '"N","loss"\n"small",7e+07,3.25\n"large",1.3e+09,2.5\n"tiny one",1e+06,4.125\n',
     "R commas": "Runs\nN;loss\n1;7e+07;3,25\n2;1,3e+09;2,5\n3;1e+06;4,125\n",
+    "R under a title": "# Source: lab\nN\tloss\t\n1\t7e+07\t3.25\t\n2\t1.3e+09\t2.5\t\n3\t1e+06\t4.125\t\n",
     "trailing tabs": "N\tloss\n7e7\t3.25\t\n1.3e9\t2.5\t\n1e6\t4.125\t\n",
     "pandas": ",N,loss\n0,7e7,3.25\n1,1.3e9,2.5\n2,1e6,4.125\n",
     "markdown": "| N | loss |\n|--:|:--|\n| 70M | 3.25 |\n| 1.3B | 2.5 |\n| 1M | 4.125 |\n",
