@@ -4,6 +4,7 @@ python benchmarks/forecast.py public       needs SLOPECHECK_TEST_DATA
 python benchmarks/forecast.py kempner DIR  DIR is data/ of KempnerInstitute/loss-to-loss-notebooks
 python benchmarks/forecast.py steplaw CSV  CSV is data/dense_lr_bs_loss.csv of step-law/steplaw
 python benchmarks/forecast.py synthetic [FIRST SEED]
+python benchmarks/forecast.py ladders [FIRST SEED]
 python benchmarks/forecast.py doubts       how often `fit` doubts a true law
 python benchmarks/forecast.py speed
 """
@@ -102,6 +103,18 @@ def table(seed: int, law: Callable[..., Any]) -> tuple[dict[str, Any], dict[str,
     return small, large, 6 * 8e15 * top, best
 
 
+def ladder(seed: int) -> Case:
+    """From 5 to 9 runs at D = 20 N, as one size or as two, and one more at ten times the compute."""
+    random = np.random.default_rng(seed)
+    constants = (*random.uniform(0.2, 0.5, 2), random.uniform(0.5, 2))
+    sizes = ["N"] if seed % 12 < 8 else ["N", "D"]
+    n = np.geomspace(1, 10 ** random.uniform(1.3, 2.3), random.integers(4 + len(sizes), 10))
+    n = np.append(n, n[-1] * np.sqrt(10))
+    noise = random.choice([0.002, 0.005, 0.015]) * random.standard_t(6, len(n))
+    runs = {"N": 2e7 * n, "D": 4e8 * n, "y": UNFITTED[seed % len(UNFITTED)](n, n, *constants) * np.exp(noise)}
+    return "ladders", *({name: runs[name][part] for name in (*sizes, "y")} for part in (slice(-1), slice(-1, None)))
+
+
 def line(name: str, predictions: list[Any]) -> str:
     errors = [abs(found.error) for found in predictions if found.error is not None]
     ends = np.array([found.run_interval or (0, np.inf) for found in predictions])
@@ -164,6 +177,7 @@ if __name__ == "__main__":
     modes: dict[str, Callable[..., None]] = {"synthetic": synthetic, "doubts": doubts, "speed": speed}
     modes |= {"public": lambda: score(public()), "kempner": lambda folder: score(kempner(folder))}
     modes["steplaw"] = lambda path: score(steplaw(path))
+    modes["ladders"] = lambda first="0": score(map(ladder, range(int(first), int(first) + 2 * TABLES)))
     if len(sys.argv) < 2 or sys.argv[1] not in modes:
         sys.exit(__doc__)
     modes[sys.argv[1]](*sys.argv[2:])

@@ -84,7 +84,7 @@ class Reading:
 
         found: list[Any] = []
         for text in texts or ():
-            if "=" in text and not os.path.isfile(text):  # noqa: PTH113, which no name is too long for
+            if not os.path.isfile(text) and ("=" in text or not re.search(r"[*/\\]|\.[A-Za-z]", text)):  # noqa: PTH113
                 found.append(read_sizes([text], "--predict"))
                 continue
             table = read_table(text, decimal=self.decimal)

@@ -1,6 +1,7 @@
 """Several fits side by side: several laws for one table, one law for each group of its rows, or both."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
@@ -8,6 +9,7 @@ from pydantic import Field
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.results import Plot
 from slopecheck.verify.fitting.fit import Options, fit_group
+from slopecheck.verify.fitting.frontier import read_budgets
 from slopecheck.verify.fitting.groups import each_group
 from slopecheck.verify.fitting.law import read_law
 from slopecheck.verify.fitting.plots import comparison_plots
@@ -85,6 +87,7 @@ def fit_laws(
     if not 0 < len(texts) <= MOST_LAWS:
         raise InputError(f"{len(texts)} laws are given: give from 1 to {MOST_LAWS}")
     shared = Options(predict=requests(options.pop("predict", ())), **options)
+    shared = replace(shared, budgets=read_budgets(shared.budgets, shared.cost))
     own = shared.for_each(texts)
     parsed = [read_law(text, table, dict.fromkeys(own[text].fixed or (), 1.0), own[text].free) for text in texts]
     if len({law.response for law in parsed}) > 1:

@@ -9,7 +9,7 @@ import numpy as np
 
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.fitting.law import Law
-from slopecheck.verify.fitting.setup import read_sizes
+from slopecheck.verify.fitting.setup import read_size, read_sizes
 from slopecheck.verify.tables.program import BoundProgram
 from slopecheck.verify.tables.runs import select_runs
 from slopecheck.verify.tables.table import Table, as_table
@@ -42,12 +42,14 @@ def read_targets(predict: Any, law: Law, shared: Mapping[str, float], group: Map
         if isinstance(item, Table):
             _add_rows(targets, item, law, shared, group)
             continue
-        sizes = {**shared, **read_sizes(item, law)}
+        given = dict(item)
+        outcome = None if law.response_name in law.variables else given.pop(law.response_name, None)
+        sizes = {**shared, **read_sizes(given, law)}
         if missing := [name for name in law.variables if name not in sizes]:
             example = ",".join(f"{name}=…" for name in law.variables)
             raise InputError(f"a prediction has no value of {missing[0]}: give every size, as in --predict {example}")
         targets.places.append({name: sizes[name] for name in law.variables})
-        targets.measured.append(None)
+        targets.measured.append(None if outcome is None else read_size(outcome, law.response_name))
     if len(targets.places) > MOST_TARGETS:
         raise InputError(f"{len(targets.places):,} predictions are asked for: ask for at most {MOST_TARGETS:,}")
     return targets
