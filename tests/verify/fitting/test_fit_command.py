@@ -10,6 +10,7 @@ from slopecheck.verify.checks.fitted_parameter import FittedParameter
 from slopecheck.verify.claims.claim import Claim, Settings
 from slopecheck.verify.claims.run import run_claims
 from slopecheck.verify.fitting.fit import fit_law
+from slopecheck.verify.fitting.result import LawFit
 from slopecheck.verify.report.pdf import compile_pdf
 
 N = np.geomspace(1e6, 1e10, 20)
@@ -100,3 +101,14 @@ def test_a_fitted_parameter_is_a_claim_whose_mutants_are_refuted():
 )
 def test_a_bound_or_a_parameter_that_is_not_fixed_supports_nothing(check):
     assert check.judge({}, Settings()).status == "inconclusive"
+
+
+def test_a_fit_that_was_stored_in_format_1_opens_whole():
+    def holds(new, old):
+        if isinstance(old, dict):
+            return all(holds(new[key], value) for key, value in old.items())
+        return all(map(holds, new, old)) and len(new) == len(old) if isinstance(old, list) else new == old
+
+    text = Path(__file__).with_name("format-1.json").read_text()
+    fit = LawFit.model_validate_json(text)
+    assert holds(fit.model_dump(mode="json"), json.loads(text)) and "one new run" in str(fit)

@@ -89,7 +89,7 @@ def asymmetry(settings: Settings) -> ExponentGap:
         _predicted_gap(),
         rivals={SYMMETRY: 0, MISREADING: _predicted_gap(variance_when_active_model())},
         tolerance=TOLERANCE,
-        quantity="α_N − α_D",
+        quantity="gap between exponents α_N − α_D",
         symbol=r"\alpha_N - \alpha_D",
         derivation=(
             laws.derive_capacity_loss().steps[-1],

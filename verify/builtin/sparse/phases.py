@@ -194,7 +194,7 @@ def _decide(points: Sequence[PhasePoint], data: Data, predicted: Mapping[str, fl
     ]
     return finding_from(
         dense.data,
-        quantity=f"α_D at {dense.point.label}",
+        quantity=f"exponent α_D at {dense.point.label}",
         symbol=r"\alpha_D",
         latex=r"\alpha_D = \alpha_N / \max(\alpha_1 + 1, 1)",
         links=[

@@ -94,7 +94,7 @@ def failure_law(settings: Settings) -> Check:
         prefactor_tolerance=PREFACTOR_TOLERANCE,
         variable=D,
         falling=True,
-        quantity="ν",
+        quantity="exponent ν of the chance that GD fails",
         symbol=r"\nu",
         y_label="probability of divergence",
         derivation=derived.steps,

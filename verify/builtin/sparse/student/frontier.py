@@ -94,7 +94,7 @@ class Target:
 
 WIDTH = Target("N", "features", "exponent of N*", r"\alpha_{N^*}")
 SAMPLES = Target("D", "samples", "exponent of D*", r"\alpha_{D^*}")
-LOSS = Target("loss", "loss", "α_C", r"\alpha_C")
+LOSS = Target("loss", "loss", "exponent α_C of the least loss", r"\alpha_C")
 
 
 def _decide(target: Target, design: Design, data: Data, predicted: Mapping[str, float]) -> Finding:

@@ -47,7 +47,7 @@ class Run:
         return self.design.layout.scales.settings
 
     def check(self, predicted: Mapping[str, float]) -> ComputeOptimal:
-        return self.design.check("loss", -predicted[f"α_C at {self.label}"], quantity=f"α_C at {self.label}")
+        return self.design.check("loss", -predicted[f"α_C at {self.label}"], quantity=f"exponent α_C at {self.label}")
 
 
 def _rises(settings: Settings, at: Fraction | float) -> bool:
