@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special, stats
 
+from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.fitting.bootstrap import fresh_noise
 from slopecheck.verify.fitting.descent import descend
 from slopecheck.verify.fitting.extrapolation import MEAN_TO_DEVIATION, Extent, growth, smaller_runs, thinned
@@ -128,10 +129,13 @@ def splitting_columns(runs: Runs, residuals: Floats, used: set[str], sizes: list
     chosen = slice(None, None, -(-len(residuals) // MOST_RUNS))
     sample, residuals = table.take([position[row] for row in runs.rows[chosen].tolist()]), residuals[chosen]
     found = []
-    for name in [name for name in table.names if name not in used and table.names.count(name) == 1][:MOST_COLUMNS]:
-        if not 2 <= len(set(sample.cells(name))) <= min(MOST_LABELS, len(residuals) // 3):
+    for name in [name for name in table.names if name not in used][:MOST_COLUMNS]:
+        try:
+            if not 2 <= len(set(sample.cells(name))) <= min(MOST_LABELS, len(residuals) // 3):
+                continue
+            index = np.unique(list(map(str, labels(sample, name))), return_inverse=True)[1]
+        except InputError:  # a column that the law does not use need not be readable
             continue
-        index = np.unique(list(map(str, labels(sample, name))), return_inverse=True)[1]
         # A model's name only stands for its size.
         if index.max() and not any(_stands_for(index, size[chosen]) for size in sizes) and np.ptp(residuals):
             parts = [residuals[index == label] for label in range(index.max() + 1)]

@@ -139,6 +139,10 @@ def test_the_column_that_splits_the_residuals_is_named():
     assert not fit_law(two_sets(), "loss = E + A/N^a", where="set=c4", resamples=0).warnings
 
 
+def test_an_unused_column_need_not_be_readable():
+    assert fit_law({**two_sets(), "lr": ["0,5", "0.25"] * 12}, "loss = E + A/N^a", resamples=0).rows_used == 24
+
+
 def test_each_group_gets_its_own_fit_and_its_own_rows_to_predict(tmp_path):
     runs = {
         name: [*column, extra] for (name, column), extra in zip(two_sets().items(), ("lone", 0, 1e6, 5), strict=True)
