@@ -162,7 +162,7 @@ def keep(table: Table, rule: str) -> Table:
     reduced = table.take(last.index).noting(*(table.decimal_mark(name)[1] for name in (*measured, *order)))
     for name in measured if found.re is _MEAN else ():
         values = pandas.Series(table.numbers(name)[tail.index]).groupby(tail["group"].to_numpy())
-        reduced = reduced.with_column(name, values.mean(skipna=False).tolist())
+        reduced = reduced.with_column(name, values.mean().where(values.count() == values.size()).tolist())
     if len(lost := frame.index[~frame["group"].isin(last["group"])]):
         rows = table.grid.list_rows(np.array(table.rows)[lost].tolist())
         reduced = reduced.noting(f"Left out {rows}: their group has no number for {text}.")
