@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from sympy import Lambda, Max, Rational, exp, gamma, log, pi, sqrt
 
 from slopecheck.theory import Domain, PowerSum, TheoryError, dominant_balance, invert, minimise, sum_asymptote
-from slopecheck.theory.general.asymptotics import series, sums
 from slopecheck.theory.general.asymptotics.checks import confirm_value, ctx
-from slopecheck.theory.general.asymptotics.minimise import confirm_optimum
+from slopecheck.theory.general.asymptotics.methods import geometric, mellin, minima
 from slopecheck.theory.general.asymptotics.stability import analyse_iteration, confirm_stability
 
 j, x, y, t, n, d, c, h = sympy.symbols("j x y t N D C h", positive=True)
@@ -86,40 +85,53 @@ def test_floats_stand_for_their_decimals():
 
 
 def test_a_sum_that_may_diverge_is_refused():
-    with pytest.raises(TheoryError, match="converges only if a - 1 > 0"):
+    with pytest.raises(TheoryError, match="diverges where a <= 1"):
         sum_asymptote(PowerSum(j, x, j**-a, j**-2, DECAY), Domain((a > 0,)))
+    with pytest.raises(TheoryError, match=r"^the sum diverges$"):
+        sum_asymptote(PowerSum(j, x, 1 / sqrt(j), j**-2, DECAY), Domain())
 
 
-@pytest.mark.parametrize(
-    "fault",
-    [
-        {"prefactor": pi * Rational(1001, 2000)},
-        {"exponent": Rational(501, 1000)},
-        {"correction": -Rational(11, 10) / pi},
-        {"correction_exponent": Rational(-1)},
-    ],
-)
-def test_the_numerical_check_rejects_each_wrong_part(fault):
-    total = PowerSum(j, x, 1, j**-2, Lambda(t, t / (1 + t)))
-    with pytest.raises(TheoryError, match="fails its numerical check"):
-        sums.confirm_sum(total, replace(sum_asymptote(total, Domain()), **fault), Domain())
-
-
-def test_a_wrong_answer_from_sympy_is_never_returned(monkeypatch):
-    monkeypatch.setattr(sympy, "mellin_transform", lambda f, t, z: (-gamma(z + 2), (0, 1), True))
+def test_a_wrong_transform_is_never_returned(monkeypatch):
+    monkeypatch.setattr(mellin, "gamma", lambda z: Rational(1001, 1000) * gamma(z))
     with pytest.raises(TheoryError, match="fails its numerical check"):
         sum_asymptote(PowerSum(j, x, j**-3, j**-2, Lambda(t, exp(-7 * t))), Domain())
-
-
-def test_wrong_algebra_in_an_expansion_or_an_inverse_is_never_returned(monkeypatch):
-    law = dominant_balance(x**2 + 3 * x, x, Domain())
-    monkeypatch.setattr(series, "tidy", lambda expression: 2 * expression)
-    with pytest.raises(TheoryError, match="fails its numerical check"):
-        dominant_balance(x**2 + 3 * x, x, Domain())
-    with pytest.raises(TheoryError, match="fails its numerical check"):
-        invert(law, y, Domain())
     with pytest.raises(TheoryError, match="fails its numerical check"):
         confirm_value("π", Rational(355, 113), lambda point: ctx.pi, Domain())
+
+
+def test_an_irrational_border_and_a_curved_one():
+    assert dominant_balance(x**-a + 1 / x, x, Domain((a > sqrt(2),))).leading == 1 / x
+    assert Domain((a > 1, b > 1 / a)).sign(a * b - 1) == 1
+    optimum = minimise(n**-a + d**-a, n * d, (n, d), c, Domain((a > 1 - 1 / sqrt(2),)))
+    assert optimum.value.leading == 2 * c ** (-a / 2)
+
+
+def test_a_coefficient_that_vanishes_inside_the_domain_is_no_law():
+    with pytest.raises(TheoryError, match=r"cannot tell.*Eq\(a, 1\)"):
+        dominant_balance((a - 1) / x + 1 / x**2, x, Domain((a > 0,)))
+    law = dominant_balance(1 / x + (a - 1) / x**2, x, Domain((a > 0,)))
+    assert (law.leading, law.correction, law.correction_exponent) == (1 / x, a - 1, -1)
+
+
+def test_a_prefactor_is_finite_wherever_the_law_is():
+    kernel = Lambda(t, 1 / (1 + t) ** 2)
+    law = sum_asymptote(PowerSum(j, x, j**-b, j**-a, kernel), Domain((a > 0, b > 1, b < 2 * a + 1)))
+    assert law.prefactor.subs({a: 3, b: 4}) == Rational(1, 3)
+    law = sum_asymptote(PowerSum(j, x, j**-7, j**-2, kernel), Domain())
+    assert (law.leading, law.correction, law.correction_exponent) == (sympy.zeta(3) / x**2, 0, -1)
+
+
+def test_a_rate_that_is_infinite_at_the_first_term():
+    law = sum_asymptote(PowerSum(j, x, 1, -log(1 - j**-2), Lambda(t, 1 - exp(-t))), Domain())
+    assert sympy.expand(law.expression) == sqrt(pi * x) - Rational(1, 2)
+
+
+def test_three_sizes():
+    optimum = minimise(1 / n + 1 / d + 1 / h, n * d * h, (n, d, h), c, Domain())
+    assert [law.leading for law in (*optimum.sizes, optimum.value)] == [
+        *[c ** Rational(1, 3)] * 3,
+        3 / c ** Rational(1, 3),
+    ]
 
 
 def test_minimise_gives_the_textbook_allocation():
@@ -137,16 +149,20 @@ def test_an_optimum_on_the_edge_of_two_branches_keeps_only_its_exponents():
     assert optimum.value.exponent == Rational(-1, 3)
 
 
-def test_the_search_rejects_a_wrong_optimum():
-    problem = (1 / n + 1 / d**2, n * d, (n, d))
-    optimum = minimise(*problem, c, Domain())
-    wrong = replace(optimum.sizes[0], prefactor=optimum.sizes[0].prefactor * Rational(101, 100))
-    with pytest.raises(TheoryError, match="fails its numerical check"):
-        confirm_optimum(*problem, replace(optimum, sizes=(wrong, optimum.sizes[1])), Domain())
+def test_the_search_rejects_a_wrong_optimum(monkeypatch):
+    honest = geometric.balanced
+
+    def misplaced(*arguments):
+        value, places = honest(*arguments)
+        return value, {size: place.scaled(Rational(11, 10)) for size, place in places.items()}
+
+    monkeypatch.setattr(minima, "balanced", misplaced)
+    with pytest.raises(TheoryError, match="does not pin N down"):
+        minimise(1 / n + 1 / d**2, n * d, (n, d), c, Domain())
 
 
-@pytest.mark.parametrize("cost", [n, n / d, -n * d, n * log(d), n**d, n * d - n, sympy.Integer(6)])
-def test_a_cost_with_no_optimum_is_refused(cost):
+@pytest.mark.parametrize("cost", [n, n / d, -n * d, n * log(d), n**d, sympy.Integer(6)])
+def test_a_cost_with_no_power_law_for_its_optimum_is_refused(cost):
     with pytest.raises(TheoryError):
         minimise(1 / n + 1 / d, cost, (n, d), c, Domain())
 

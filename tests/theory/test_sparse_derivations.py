@@ -6,6 +6,7 @@ import sympy
 from sympy import Rational, gamma, pi, sin
 
 from slopecheck.theory import Domain, TheoryError
+from slopecheck.theory.general.asymptotics.regimes import confirmation
 from slopecheck.theory.sparse import descent, exact, frontier, laws, surface
 from slopecheck.theory.sparse.model import C, D, Model, N, alpha1, alpha2, eta, j, variance_when_active_model
 
@@ -146,13 +147,10 @@ def test_nu():
     assert float(exact.spike_probability(3, -2.5, 0.5, 10**12) / float(leading)) == pytest.approx(1, abs=1e-7)
 
 
-@pytest.mark.parametrize(
-    ("module", "check", "derive"),
-    [(laws, "_pair_sum", laws.derive_bayes_gap), (descent, "_mean_spikes", descent.derive_spike_probability)],
-)
-def test_a_law_that_its_direct_sum_contradicts_is_not_returned(monkeypatch, module, check, derive):
-    honest = getattr(module, check)
-    monkeypatch.setattr(module, check, lambda *arguments: lambda size: 1.001 * honest(*arguments)(size))
+@pytest.mark.parametrize("derive", [laws.derive_unseen_loss, descent.derive_spike_probability])
+def test_a_law_that_its_direct_sum_contradicts_is_not_returned(monkeypatch, derive):
+    honest = confirmation.estimate
+    monkeypatch.setattr(confirmation, "estimate", lambda *arguments: [1.001 * x for x in honest(*arguments)])
     with pytest.raises(TheoryError, match="fails its numerical check"):
         derive.__wrapped__()
 

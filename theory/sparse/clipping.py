@@ -5,9 +5,10 @@ from functools import cache
 import sympy
 
 from slopecheck.theory.general.arithmetic.precision import Real
-from slopecheck.theory.general.asymptotics.checks import confirm_value, ctx, numeric
+from slopecheck.theory.general.asymptotics.checks import confirm_value, value_at
 from slopecheck.theory.general.asymptotics.derivation import Solution, Step, equation
 from slopecheck.theory.general.asymptotics.domain import Domain, Point
+from slopecheck.theory.general.asymptotics.parameters.numeric import ctx
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.sparse.descent import derive_gd_stability, h, lambda_max
 from slopecheck.theory.sparse.model import eta
@@ -57,7 +58,11 @@ def derive_clipping_bound() -> Solution:
 
 def _largest_overshoot(point: Point) -> Real:
     """By ternary search on the step itself."""
-    overshoot = numeric(sympy.Min(h * _error, eta * c) - _error, point, _error)
+    gain, longest = value_at(h, point), value_at(eta * c, point)
+
+    def overshoot(error: Real) -> Real:
+        return min(gain * error, longest) - error
+
     low, high = ctx.zero, ctx.mpf(1000)
     for _ in range(100):
         left, right = (2 * low + high) / 3, (low + 2 * high) / 3

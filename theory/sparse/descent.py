@@ -1,28 +1,25 @@
 """Full-batch gradient descent on half the mean squared error: when it converges, and how often it does not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy
 
-from slopecheck.theory.general.arithmetic.precision import Real
-from slopecheck.theory.general.arithmetic.roots import increasing_root
-from slopecheck.theory.general.asymptotics.checks import Curve, confirm_asymptote, ctx, direct_sum, numeric, value_at
 from slopecheck.theory.general.asymptotics.derivation import (
-    Asymptote,
-    Asymptotic,
     Derivation,
     Step,
     derived_once,
     equation,
 )
-from slopecheck.theory.general.asymptotics.domain import Domain, Point
-from slopecheck.theory.general.asymptotics.minimise import starred
-from slopecheck.theory.general.asymptotics.series import dominant_balance, invert, tidy
+from slopecheck.theory.general.asymptotics.domain import Domain
+from slopecheck.theory.general.asymptotics.power_laws import dominant_balance
 from slopecheck.theory.general.asymptotics.stability import analyse_iteration
 from slopecheck.theory.general.errors import TheoryError
+from slopecheck.theory.sparse.laws import law_of
 from slopecheck.theory.sparse.model import PAPER_MODEL, D, Model, eta, j
 
 beta, h, nu, lambda_max = sympy.symbols("beta h nu lambda_max", positive=True)
+
+SPIKE = "1 - exp(D * sum(log(1 - p), j, solve(step * a2 / D = threshold, j), oo))"
 
 
 @dataclass(frozen=True)
@@ -82,49 +79,17 @@ def derive_spike_probability(model: Model = PAPER_MODEL) -> Derivation:
     >>> -derive_spike_probability().law.exponent
     (alpha1 + alpha2 + 1)/(-alpha2 - 1)
     """
-    square, threshold = model.squared_amplitude, derive_gd_stability().threshold
-    growth = dominant_balance(square, j, model.domain)
+    threshold = derive_gd_stability().threshold
+    growth = dominant_balance(model.squared_amplitude, j, model.domain)
     if (spikes := model.domain.where_positive(growth.exponent)) == sympy.false:
         raise TheoryError("amplitudes do not grow with j in this model, so nothing spikes: use another model")
-    domain, level = model.domain.assuming(spikes), sympy.Symbol("y", positive=True)
-    index = invert(growth, level, domain)
-    frequency = dominant_balance(model.frequency, j, domain)
-    # The antiderivative of p_j vanishes at infinity, so the tail from j is its negative.
-    power = sympy.Dummy(positive=True)
-    tail = -sympy.integrate(frequency.prefactor * j ** (-power - 1), j).subs(power, -frequency.exponent - 1)
-    scale = index.prefactor * (threshold * D / eta) ** domain.oriented(index.exponent)
-    exponent = domain.oriented(1 + index.exponent * (frequency.exponent + 1))
-    prefactor = tail.subs(j, 1) * index.prefactor ** (frequency.exponent + 1)
-    prefactor = tidy(prefactor) * (eta / threshold) ** domain.oriented(1 - exponent)
-    orders = [exponent, *(index.exponent * k for k in (-1, frequency.correction_exponent, growth.correction_exponent))]
-    order = sympy.Max(*(tidy(k) for k in orders if not k.has(-sympy.oo, sympy.oo)))
-    law = Asymptote(D, prefactor, exponent, sympy.S.Zero, order)
-    parameters = (model.frequency * square).free_symbols - {j}
-    confirm_asymptote("the spike probability", law, lambda at: _mean_spikes(model, threshold, at), domain, parameters)
-    chance, first = sympy.Function("P")(D), starred(j)
-    tail_sum = sympy.Sum(model.frequency, (j, first, sympy.oo))
-    steps = (
-        Step(
-            "Spike condition",
-            sympy.Gt(eta * square / D, threshold),
-            "One entry gives the Hessian an eigenvalue of at least its square over D.",
-        ),
-        Step("First coordinate that spikes", Asymptotic(first, scale)),
-        Step("Chance of a spike", Asymptotic(chance, D, tail_sum), "One of D samples holds a coordinate beyond it."),
-        Step("Leading term", law.statement(chance), "It assumes that η is below the threshold."),
-        Step("Failure exponent", equation(nu, -exponent)),
+    spiking = replace(model, domain=model.domain.assuming(spikes))
+    found = law_of(sympy.Function("P")(D), SPIKE, spiking, terms=1, step=eta, threshold=threshold)
+    law = replace(found.law, exponent=spiking.domain.oriented(found.law.exponent))
+    note = (
+        "One entry gives the Hessian an eigenvalue of at least its square over D. So descent fails if one of D samples "
+        "holds a coordinate beyond the first that passes the threshold. It assumes that η is below the threshold."
     )
-    return Derivation(steps, law)
-
-
-def _mean_spikes(model: Model, threshold: sympy.Expr, point: Point) -> Curve:
-    """The mean number of entries that spike, added up from the model's own p_j and amplitudes."""
-    p, square = numeric(model.frequency, point, j), numeric(model.squared_amplitude, point, j)
-    limit = value_at(threshold / eta, point)
-
-    def mean(samples: Real) -> Real:
-        root = increasing_root(lambda u: ctx.ln(square(ctx.exp(u)) / (limit * samples)), ctx.one, ctx.one, 1e-15)
-        first = int(ctx.exp(root)) + 1
-        return samples * direct_sum(p, first, 1, first)
-
-    return mean
+    return replace(found, law=law).told(
+        "Chance of a spike", note, Step("Failure exponent", equation(nu, -law.exponent))
+    )

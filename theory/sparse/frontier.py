@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import sympy
 
 from slopecheck.theory.general.arithmetic.precision import Real
-from slopecheck.theory.general.asymptotics.checks import confirm_value, ctx, numeric, value_at
+from slopecheck.theory.general.asymptotics.budgets import minimise, starred
+from slopecheck.theory.general.asymptotics.checks import confirm_value, value_at
 from slopecheck.theory.general.asymptotics.derivation import Asymptote, Asymptotic, Step, derived_once, equation
 from slopecheck.theory.general.asymptotics.domain import Domain, Point
-from slopecheck.theory.general.asymptotics.minimise import minimise, starred
-from slopecheck.theory.general.asymptotics.series import tidy
+from slopecheck.theory.general.asymptotics.expansions.tidy import in_factors
 from slopecheck.theory.sparse.laws import alpha_N, derive_capacity_loss, derive_unseen_loss
 from slopecheck.theory.sparse.model import SPARSE_PHASE, C, D, N, alpha1, alpha2
 from slopecheck.theory.sparse.surface import A, B, L, derive_phases
@@ -61,7 +61,7 @@ def derive_frontier(cost: sympy.Expr = LEAST_SQUARES_COST, sparsity: sympy.Ratio
         Step("Best width", Asymptotic(starred(N), C**features.exponent), "Up to a constant, as are the next two."),
         Step("Best number of samples", Asymptotic(starred(D), C**samples.exponent)),
         Step("Least loss", Asymptotic(starred(L), C**optimum.value.exponent)),
-        Step("Compute exponent", equation(alpha_C, tidy(-optimum.value.exponent))),
+        Step("Compute exponent", equation(alpha_C, in_factors(-optimum.value.exponent))),
     )
     constants = {A: capacity.prefactor} | ({B: derive_unseen_loss().law.prefactor} if sparse else {})
     constants = {symbol: value.subs(fixed) for symbol, value in constants.items()}
@@ -82,7 +82,9 @@ class Trend:
 
 def _checked_derivative(expression: sympy.Expr, domain: Domain) -> sympy.Expr:
     def difference_quotient(point: Point) -> Real:
-        return ctx.diff(numeric(expression, point, alpha1), value_at(alpha1, point))
+        step = sympy.Rational(1, 10**15)
+        above, below = (value_at(expression, {**point, alpha1: point[alpha1] + side * step}) for side in (1, -1))
+        return (above - below) / value_at(2 * step, point)
 
     derivative = sympy.factor(expression.diff(alpha1))
     confirm_value("the trend of α_C", derivative, difference_quotient, domain, expression.free_symbols)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import sympy
 
 from slopecheck.theory.general.arithmetic.precision import Real
-from slopecheck.theory.general.asymptotics.checks import confirm_value, ctx, value_at
+from slopecheck.theory.general.asymptotics.checks import confirm_value, value_at
 from slopecheck.theory.general.asymptotics.derivation import (
     Asymptotic,
     Derivation,
@@ -15,7 +15,8 @@ from slopecheck.theory.general.asymptotics.derivation import (
     equation,
 )
 from slopecheck.theory.general.asymptotics.domain import Domain, Point
-from slopecheck.theory.general.asymptotics.series import dominant_balance
+from slopecheck.theory.general.asymptotics.parameters.numeric import ctx
+from slopecheck.theory.general.asymptotics.power_laws import dominant_balance
 from slopecheck.theory.sparse.laws import (
     alpha_D,
     alpha_N,

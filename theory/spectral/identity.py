@@ -5,53 +5,46 @@ from functools import cache
 import sympy
 
 from slopecheck.theory.general.asymptotics.derivation import Solution, Step, equation
-from slopecheck.theory.general.errors import TheoryError
 
 chi_loss, chi_net, chi_pos = sympy.symbols("chi_loss chi_net chi_pos", positive=True)
 delta_L = sympy.Symbol(r"\delta L")
+i, n = sympy.symbols("i n", positive=True, integer=True)
+eigenvalue, r = sympy.IndexedBase("lambda", positive=True), sympy.IndexedBase("r", real=True)
 
 MODES = 3
+# The definitions, in the eigenvectors of the eNTK.
+FACTORS = (
+    Step(
+        "Loss factor",
+        equation(chi_loss, sympy.Sum(r[i] ** 2, (i, 1, n))),
+        "r is the loss's gradient in the n outputs, along each eigenvector.",
+    ),
+    Step("Network factor", equation(chi_net, sympy.Sum(eigenvalue[i], (i, 1, n))), "The trace of the eNTK, Θ = JJᵀ."),
+    Step(
+        "Spectral position",
+        equation(chi_pos, sympy.Sum(r[i] ** 2 / chi_loss * eigenvalue[i], (i, 1, n)) / chi_net),
+        "Each eigenvalue is weighted by its share of the squared residual, so this lies between 0 and 1.",
+    ),
+)
 
 
 @cache
 def derive_identity() -> Solution:
-    """The result is δL over the product of the three factors, each taken from its own definition.
+    """The result is δL over the product of the three factors, each taken from its definition.
 
-    SymPy expands both for a kernel with three symbolic eigenvalues, in a rotated basis, and a symbolic residual.
+    δL is the squared gradient, from a Jacobian with three symbolic singular values in a rotated basis. The identity
+    is exact, so no limit is taken.
 
     >>> derive_identity().result
     1
     """
-    eigenvalues = sympy.symbols(f"lambda:{MODES}", positive=True)
-    residual = sympy.Matrix(sympy.symbols(f"r:{MODES}", real=True))
-    normal = sympy.Matrix(range(1, MODES + 1))
-    modes = sympy.eye(MODES) - 2 * normal * normal.T / normal.dot(normal)
-    jacobian = modes * sympy.diag(*map(sympy.sqrt, eigenvalues))
-    gradient, norm, trace = jacobian.T * residual, residual.dot(residual), (jacobian * jacobian.T).trace()
-    shares = [projection**2 / norm for projection in modes.T * residual]
-    if sympy.cancel(sum(shares)) != 1:
-        raise TheoryError("the shares of the residual do not add up to 1: do not use this derivation")
-    position = sum(share * value for share, value in zip(shares, eigenvalues, strict=True)) / sum(eigenvalues)
-    return Solution(_steps(), sympy.cancel(sympy.expand(gradient.dot(gradient)) / (norm * trace * position)))
-
-
-def _steps() -> tuple[Step, ...]:
-    i, n = sympy.symbols("i n", positive=True, integer=True)
-    q, value, r = sympy.IndexedBase("q"), sympy.IndexedBase("lambda"), sympy.IndexedBase("r")
-    weighted = sympy.Sum(q[i] * value[i], (i, 1, n))
-    product = sympy.Mul(chi_loss, chi_net, chi_pos, evaluate=False)
-    return (
-        Step(
-            "Loss factor",
-            equation(chi_loss, sympy.Sum(r[i] ** 2, (i, 1, n))),
-            "r is the loss's gradient in the n outputs.",
-        ),
-        Step("Network factor", equation(chi_net, sympy.Sum(value[i], (i, 1, n))), "The trace of the eNTK, Θ = JJᵀ."),
-        Step(
-            "Spectral position",
-            equation(chi_pos, weighted / chi_net),
-            "q_i is the share of the squared residual on the eigenvector i, so this lies between 0 and 1.",
-        ),
-        Step("Rate of decrease", equation(delta_L, chi_loss * weighted), "The squared gradient is rᵀΘr."),
-        Step("Decomposition", equation(delta_L, product)),
-    )
+    modes, normal = range(1, MODES + 1), sympy.Matrix(range(1, MODES + 1))
+    rotation = sympy.eye(MODES) - 2 * normal * normal.T / normal.dot(normal)
+    jacobian = rotation * sympy.diag(*(sympy.sqrt(eigenvalue[mode]) for mode in modes))
+    gradient = jacobian.T * rotation * sympy.Matrix([r[mode] for mode in modes])
+    product = chi_loss * chi_net * chi_pos
+    for factor in FACTORS[::-1]:
+        product = product.subs(factor.statement.lhs, factor.statement.rhs.subs(n, MODES).doit())
+    ratio = sympy.cancel(sympy.expand(gradient.dot(gradient)) / product)
+    decomposition = equation(delta_L, ratio * chi_loss * chi_net * chi_pos)
+    return Solution((*FACTORS, Step("Decomposition", decomposition, "δL is the squared gradient, rᵀΘr.")), ratio)

@@ -81,7 +81,7 @@ class Settings:
         value = self.substitute(expression)
         if unknown := sorted(map(str, value.free_symbols)):
             raise unknown_name("parameter", unknown[0], self.parameters)
-        number = _summed(value) if value.has(sympy.Sum, sympy.Product) else value.evalf(20)
+        number = _summed(value) if value.has(sympy.Sum, sympy.Product, sympy.Integral) else value.evalf(20)
         if not (number.is_Number and math.isfinite(number)):
             raise InputError(f"{expression} is {number} at these parameters, not a finite real number: change them")
         return float(number)

@@ -25,7 +25,7 @@ class NoLaw(InputError):
 
 @lru_cache(maxsize=256)
 def _derived(tree: Node, size: str, assume: tuple[str, ...], values: tuple[tuple[str, Fraction], ...]) -> Any:
-    from slopecheck.theory.general.asymptotics.derive import derive_tree  # type: ignore
+    from slopecheck.theory.general.asymptotics.derive import derive_tree
 
     return derive_tree(tree, f"{size} -> oo", assume=assume, values=dict(values))
 
@@ -89,7 +89,7 @@ class Asymptotics:
     def borders(self, settings: Settings, names: tuple[str, str], box: Any) -> Sequence[Series]:
         if not (laws := self._symbolic(settings, names)) or len(laws.regimes) < 2:
             return ()
-        from slopecheck.verify.claims.phase_diagram import phase_plot  # type: ignore
+        from slopecheck.verify.report.phases import phase_plot
 
         return tuple(phase_plot(laws, names, box).series)
 

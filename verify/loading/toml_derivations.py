@@ -15,7 +15,7 @@ from slopecheck.verify.loading.toml_scope import Scope
 class DerivationEntry(schema.Entry):
     formula: schema.Text
     limit: str = Field(alias="as")
-    along: Annotated[dict[str, schema.Text], Field(max_length=20)] = {}
+    along: dict[str, schema.Text] = Field(default_factory=dict, max_length=20)
     terms: Annotated[int, Field(ge=1, le=6)] = 1
 
 

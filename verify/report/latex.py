@@ -23,6 +23,7 @@ _CODE = re.compile(r"\{\[U\+([0-9A-F]{4,6})\]\}")
 # An alphabet's word is broken only if it is long, though its codes were long enough to be.
 _LETTER = r"\\letter\{0[0-9A-F]{3}\}"
 _SHORT_WORD = re.compile(rf"(?:{_LETTER}{re.escape(BREAK)}){{1,13}}{_LETTER}(?:{re.escape(BREAK)}[.,:;)])?")
+LONGEST_UNBROKEN_FORMULA = 70
 _WRAP = "\\raggedright "
 
 
@@ -125,6 +126,14 @@ def _cell(text: str) -> Tex:
     return Tex(_WRAP + latex) if len(_visible(latex)) > LONGEST_UNWRAPPED_CELL else latex
 
 
+def _displayed(latex: str) -> Tex:
+    """A formula for a user's own document, which has only amsmath. A long one breaks into lines."""
+    pieces = safe_pieces(latex) or (rf"\text{{{escape(latex)}}}",)
+    if len(_visible(latex)) <= LONGEST_UNBROKEN_FORMULA:
+        return Tex(rf"\[ {' '.join(pieces)} \]")
+    return Tex("\\begin{center}$\\displaystyle " + " \\allowbreak{} ".join(pieces) + "$\\end{center}")
+
+
 def _maths(latex: str, plain: str = "") -> Tex:
     """Pieces that flow like words, each shrunk if it is wider than the line. A refused formula is shown as text."""
     pieces = safe_pieces(latex)
@@ -160,6 +169,7 @@ def _environment() -> Environment:
         {
             "cell": _cell,
             "comment": lambda text: Tex(ascii(one_line(text, 500))[1:-1].replace("^^", "^ ^")),
+            "displayed": _displayed,
             "entry": _entry,
             "in_words": _in_words,
             "interval": _interval,

@@ -22,7 +22,7 @@ _MARKS = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 def phase_axes(laws: Laws) -> Axes | None:
     """The two parameters that the regimes depend on, if there is a diagram to draw."""
-    parts = [part.when for part in (*laws.regimes, *laws.undecided)]
+    parts = [part.when for part in laws.parts]
     deciding = set[sympy.Symbol]().union(*(when.free_symbols for when in parts))
     names = sorted(map(str, laws.parameters if len(laws.parameters) == 2 else deciding))
     return (names[0], names[1]) if len(names) == 2 and deciding else None
@@ -48,7 +48,7 @@ def _margins(laws: Laws, axes: Axes, xs: Any, ys: Any) -> list[Any]:
     """One for each regime, and then one for each undecided part."""
     grid = {axes[0]: xs[None, :], axes[1]: ys[:, None]}
     inside = _margin(laws.domain, grid)
-    return [np.minimum(inside, _margin(part.when, grid)) for part in (*laws.regimes, *laws.undecided)]
+    return [np.minimum(inside, _margin(part.when, grid)) for part in laws.parts]
 
 
 def _centres(span: tuple[float, float], count: int) -> Any:
@@ -70,7 +70,7 @@ def fitting_box(laws: Laws, axes: Axes) -> list[tuple[float, float]]:
 
 
 def _label(laws: Laws, index: int) -> str:
-    part = (*laws.regimes, *laws.undecided)[index]
+    part = laws.parts[index]
     return f"{index + 1}: {order_text(part, laws.variable)}" if isinstance(part, Regime) else "undecided"
 
 
@@ -81,7 +81,7 @@ def phase_plot(laws: Laws, axes: Axes, box: Box | None = None) -> Plot:
     nudged = (np.clip(line, line[0] + 1e-9 * np.ptp(line), line[-1] - 1e-9 * np.ptp(line)) for line in (xs, ys))
     areas = []
     for index, margin in enumerate(_margins(laws, axes, *nudged)):
-        outlines, offsets = contour_generator(xs, ys, margin, fill_type=FillType.OuterOffset).filled(0, np.inf)
+        outlines, offsets, *_ = contour_generator(xs, ys, margin, fill_type=FillType.OuterOffset).filled(0, np.inf)
         for outline, starts in zip(outlines, offsets, strict=True):
             x, y = np.round(np.asarray(outline)[: np.asarray(starts)[1]], 6).T.tolist()
             areas.append(Series(label=_label(laws, index), x=tuple(x), y=tuple(y), style="area"))

@@ -106,6 +106,10 @@ class Derivation:
     steps: tuple[Step, ...]
     law: Asymptote
 
+    def told(self, title: str, note: str, *conclusions: Step) -> "Derivation":
+        """With its first step, which states the model, in the model's own words."""
+        return Derivation((Step(title, self.steps[0].statement, note), *self.steps[1:], *conclusions), self.law)
+
 
 @dataclass(frozen=True)
 class Solution:

@@ -63,12 +63,14 @@ def derive_tree(
     return derive_problem(read_problem(tree, limit, assume, values=values), terms, seconds)
 
 
-def checked_groups(problem: Problem, terms: int, seconds: float) -> list[tuple[Group, Confirmation]]:
-    """Cases with one law, each group with how much of that law the evaluator confirms."""
+def checked_groups(
+    problem: Problem, terms: int, seconds: float, alike: int | None = None
+) -> list[tuple[Group, Confirmation]]:
+    """Cases that agree in all their terms or the first `alike`, each group with how much the evaluator confirms."""
     if not 1 <= terms <= MAX_TERMS:
         raise TheoryError(f"cannot give {terms} terms: ask for 1 to {MAX_TERMS}")
     start = time.process_time()
-    found = groups(cases(problem, terms, Clock(start + _SHARE_FOR_EXPANDING * seconds)), terms)
+    found = groups(cases(problem, terms, Clock(start + _SHARE_FOR_EXPANDING * seconds)), alike or terms)
     checked = []
     for index, group in enumerate(found):
         left, waiting = start + seconds - time.process_time(), sum(g.cases[0].law is not None for g in found[index:])
@@ -130,7 +132,7 @@ def _coefficients(
     def shown(case: Case) -> list[sympy.Expr]:
         law = case.argmin[law_of] if law_of else case.law
         assert law is not None and case.run is not None
-        return [display.coefficient(term, case.run) for term in law.terms[:count]]
+        return [display.coefficient(term.coefficient, case.run) for term in law.terms[:count]]
 
     patches = [
         (shown(case), display.plain(condition(cover([case], everything, domain), domain))) for case in group.patches
@@ -192,7 +194,6 @@ def _power_law(
 
 def _steps(display: Display, case: Case, terms: tuple[sympy.Expr, ...]) -> tuple[Step, ...]:
     assert case.run is not None
-    case.run.spend = lambda work: None
     variable = sympy.Symbol(display.problem.approach.variable)
     law = Asymptotic(sympy.Function("f")(variable), InOrder(variable, *terms))
     return (*dict.fromkeys(display.steps(case.run)), Step("The law", law, "Here f is the whole formula."))

@@ -4,19 +4,23 @@ SymPy's `limit` picks a dominant power without asking which exponent is larger. 
 the assumptions, or refused.
 """
 
-import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from itertools import combinations, islice
+from itertools import islice
 
 import sympy
 
+from slopecheck.theory.general.asymptotics.parameters.cell import Cell
+from slopecheck.theory.general.asymptotics.parameters.rational import normal
+from slopecheck.theory.general.asymptotics.parameters.signs import Signs
+from slopecheck.theory.general.asymptotics.parameters.solver import NEGATIVE, POSITIVE, ZERO
 from slopecheck.theory.general.errors import TheoryError
 
 Point = dict[sympy.Symbol, sympy.Expr]
 
-_DRAWS = 500
+_DRAWS = 200
+_DECLARED = {"positive": POSITIVE, "negative": NEGATIVE, "nonnegative": POSITIVE | ZERO, "nonpositive": NEGATIVE | ZERO}
 
 
 def without_floats(expression: sympy.Basic) -> sympy.Basic:
@@ -85,76 +89,34 @@ class Domain:
         (edge,) = sympy.solve(rest, symbol)
         return symbol > edge if slope > 0 else symbol < edge
 
+    def cell(self, symbols: Iterable[sympy.Symbol] = ()) -> Cell:
+        """The domain over these symbols and its own, with the signs that they were declared to have."""
+        everything = sorted({*symbols, *(s for a in self.assumptions for s in a.free_symbols)}, key=str)
+        declared = ([(s, signs) for kind, signs in _DECLARED.items() if getattr(s, f"is_{kind}")] for s in everything)
+        margins = ((normal(a.gts - a.lts) if a.is_Relational else sympy.S.Zero, POSITIVE) for a in self.assumptions)
+        return Cell(tuple(everything), (*margins, *(found[0] for found in declared if found)))
+
     def points(self, symbols: Iterable[sympy.Symbol], count: int) -> list[Point]:
         """Rational points at which to check a result, always the same ones.
 
         They keep away from the domain's edges, where asymptotes set in late.
         """
-        everything = sorted({*symbols, *(s for a in self.assumptions for s in a.free_symbols)}, key=str)
-        found = list(islice(filter(self._holds, _draws(self, everything)), 3 * count))
-        if len(found) < count:
+        cell = self.cell(symbols)
+        drawn = (
+            {s: sympy.ceiling(p[s.name]) if s.is_integer else sympy.Rational(p[s.name]) for s in cell.free}
+            for p in cell.points(2.0)
+        )
+        found = list(islice((point for point in islice(drawn, _DRAWS) if self._clearance(point) > 0), 3 * count))
+        if not found or (cell.free and len(found) < count):
             raise TheoryError(f"found no parameters that satisfy {self.assumptions}: check that they are consistent")
-        return sorted(found, key=self._clearance, reverse=True)[:count]
+        return sorted(found, key=lambda point: min(self._clearance(point), 1), reverse=True)[:count]
 
     def _clearance(self, point: Point) -> sympy.Expr:
         return min(((a.gts - a.lts).xreplace(point) for a in self.assumptions), default=sympy.S.One)
 
-    def _holds(self, point: Point) -> bool:
-        inside = (self._clearance(point) > 0) == sympy.true
-        return inside and all(sympy.check_assumptions(value, symbol) for symbol, value in point.items())
-
-
-def _draws(domain: Domain, symbols: list[sympy.Symbol]) -> Iterator[Point]:
-    """Points at about 1 from the edges, and then ever closer, in case the domain is narrow."""
-    charts, generator = _charts(domain), random.Random(0)
-    for draw in range(_DRAWS):
-        images = [charts[draw % len(charts)].get(symbol, symbol) for symbol in symbols]
-        free = sorted({s for image in images for s in image.free_symbols}, key=str)
-        values = {s: sympy.Rational(generator.randint(40, 160), 97 * 2 ** (draw // 25)) for s in free}
-        values |= {s: sympy.ceiling(2 * v) for s, v in values.items() if s.is_integer}
-        values |= {s: -v for s, v in values.items() if s.is_nonpositive}
-        yield {symbol: image.xreplace(values) for symbol, image in zip(symbols, images, strict=True)}
-
-
-@cache
-def _charts(domain: Domain) -> list[Point]:
-    """Ways to write the parameters in terms of positive slacks. Each covers the whole domain."""
-    margins = [assumption.gts - assumption.lts for assumption in domain.assumptions]
-    symbols = sorted({symbol for margin in margins for symbol in margin.free_symbols}, key=str)
-    margins += [symbol for symbol in symbols if symbol.is_positive]
-    linear = [m for m in margins if m.is_polynomial(*symbols) and sympy.total_degree(m, *symbols) == 1]
-    charts: list[Point] = []
-    for size in range(min(len(linear), len(symbols)), 0, -1):
-        for chosen in combinations(linear, size):
-            slacks = [margin - sympy.Dummy(f"slack{k}", positive=True) for k, margin in enumerate(chosen)]
-            charts += [dict(zip(symbols, solution, strict=True)) for solution in sympy.linsolve(slacks, symbols)]
-        if charts:
-            break
-    return [*charts, {}]
-
 
 @cache
 def _sign(domain: Domain, expression: sympy.Expr) -> int | None:
-    factored = sympy.factor(expression)
-    if factored == 0:
-        return 0
-    result = 1
-    for factor in sympy.Mul.make_args(factored):
-        base, power = factor.as_base_exp()
-        sign = _factor_sign(domain, base)
-        if sign is None or (sign < 0 and not power.is_Integer):
-            return None
-        result *= -1 if sign < 0 and power.is_odd else 1
-    return result
-
-
-def _factor_sign(domain: Domain, factor: sympy.Expr) -> int | None:
-    for chart in _charts(domain):
-        image = sympy.expand(factor.xreplace(chart))
-        if image.is_positive or image.is_negative:
-            return 1 if image.is_positive else -1
-    for assumption in domain.assumptions:
-        ratio = sympy.cancel(factor / (assumption.gts - assumption.lts))
-        if ratio.is_positive or ratio.is_negative:
-            return 1 if ratio.is_positive else -1
-    return None
+    cell = domain.cell(expression.free_symbols)
+    witness = next(cell.points(), None)
+    return None if witness is None else Signs(cell, witness).proved(without_floats(expression))

@@ -1,13 +1,13 @@
 """Stability of a linear iteration, from its characteristic polynomial."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import sympy
 
 from slopecheck.theory.general.arithmetic.precision import Real
-from slopecheck.theory.general.asymptotics.checks import POINTS, ctx, disagreement, numeric, value_at
+from slopecheck.theory.general.asymptotics.checks import POINTS, disagreement, value_at
 from slopecheck.theory.general.asymptotics.domain import Domain, Point
+from slopecheck.theory.general.asymptotics.parameters.numeric import ctx
 from slopecheck.theory.general.errors import TheoryError
 
 z = sympy.Symbol("z")
@@ -48,16 +48,16 @@ def analyse_iteration(matrix: sympy.Matrix, step: sympy.Symbol, domain: Domain) 
 def confirm_stability(matrix: sympy.Matrix, step: sympy.Symbol, stability: Stability, domain: Domain) -> None:
     """Raise unless the iteration grows at the stated rate, and is unstable only above the threshold."""
     for point in domain.points(matrix.free_symbols - {step}, POINTS):
-        growth, rate = _growth(matrix, step, point), numeric(stability.rate, point, step)
-        threshold = value_at(stability.threshold, point)
-        for share in (0.01, 0.3, 0.7, 0.999999, 1.000001):
-            measured = growth(share * threshold)
-            if (measured < 1) != (share < 1) or abs(measured - rate(share * threshold)) > 1e-8:
-                detail = f"growth {ctx.nstr(measured, 9)} at {share} of the threshold"
+        threshold = stability.threshold.xreplace(point)
+        for share in map(sympy.Rational, ("0.01", "0.3", "0.7", "0.999999", "1.000001")):
+            there = {**point, step: share * threshold}
+            measured = _growth(matrix, there)
+            if (measured < 1) != (share < 1) or abs(measured - value_at(stability.rate, there)) > 1e-8:
+                detail = f"growth {ctx.nstr(measured, 9)} at {float(share)} of the threshold"
                 raise disagreement("the stability analysis", point, detail)
 
 
-def _growth(matrix: sympy.Matrix, step: sympy.Symbol, point: Point) -> Callable[[Real], Real]:
+def _growth(matrix: sympy.Matrix, point: Point) -> Real:
     """The mean growth over 2^40 iterations, by repeated squaring."""
-    entries = [[numeric(entry, point, step) for entry in row] for row in matrix.tolist()]
-    return lambda h: ctx.mnorm(ctx.matrix([[f(h) for f in row] for row in entries]) ** 2**40) ** ctx.ldexp(1, -40)
+    entries = ctx.matrix([[value_at(entry, point) for entry in row] for row in matrix.tolist()])
+    return ctx.mnorm(entries**2**40) ** ctx.ldexp(1, -40)

@@ -38,8 +38,8 @@ def _sweep(settings: Settings) -> Sweep:
     return Sweep(trained_readout, sizes, trials, arguments, "random features")
 
 
-def _law(derived: Derivation, quantity: Callable[..., Any], settings: Settings, **fields: Any) -> PowerLaw:
-    value = partial(quantity, settings["alpha1"], settings["alpha2"], settings["eta"], digits=15)
+def _law(derived: Derivation, exact_value: Callable[..., Any], settings: Settings, **fields: Any) -> PowerLaw:
+    value = partial(exact_value, settings["alpha1"], settings["alpha2"], settings["eta"], digits=15)
     order = 1 / settings.evaluate(DECAY)
     return PowerLaw(
         derived.law.leading,

@@ -20,6 +20,7 @@ Powers = dict[sympy.Expr, sympy.Expr]  # Each base is positive at the witness, e
 
 _LONGEST_SHIFT = 6
 _LONGEST_SUM = 40
+_JOINED = (1, -1, 2, -2, S.Half, -S.Half)
 
 
 def tidied(expression: sympy.Expr, signs: Signs) -> sympy.Expr:
@@ -52,6 +53,28 @@ def presented(expression: sympy.Expr, signs: Signs, domain: Cell) -> sympy.Expr:
             )
             return presented(tidied(rest * pair, signs), signs, domain)
     return expression
+
+
+def with_joint_powers(expression: sympy.Expr) -> sympy.Expr:
+    """x^p/y^p as (x/y)^p. In a tidied coefficient every base is positive."""
+    if expression.is_Add:
+        return sympy.Add(*map(with_joint_powers, expression.args))
+    bases: dict[sympy.Expr, list[tuple[sympy.Expr, sympy.Expr]]] = {}
+    plain = []
+    for factor in sympy.Mul.make_args(expression):
+        base, power = factor.as_base_exp()
+        if power.is_number or not factor.is_Pow:
+            plain.append(factor)
+            continue
+        known = next((other for other in bases if normal(power / other) in _JOINED), power)
+        bases.setdefault(known, []).append((base, normal(power / known)))
+    for power, pairs in bases.items():
+        unit = min(abs(ratio) for _, ratio in pairs) * (
+            -1 if power.could_extract_minus_sign() and len(pairs) > 1 else 1
+        )
+        joint = sympy.Mul(*(base ** (ratio / unit) for base, ratio in pairs))
+        plain.append(joint ** (factored(power * unit) if len(pairs) > 1 else power))
+    return sympy.Mul(*plain) if any(len(pairs) > 1 for pairs in bases.values()) else expression
 
 
 def _product(powers: Powers) -> sympy.Expr:
@@ -173,3 +196,10 @@ class _Splitter:
             )
             found.append((whole, sympy.Integer(power)))
         return _merged(*found)
+
+
+def in_factors(expression: sympy.Expr) -> sympy.Expr:
+    """Factor the rational parts of an expression, at every depth, and leave the rest as it is."""
+    if expression.is_rational_function():
+        return sympy.factor(expression)
+    return expression.func(*map(in_factors, expression.args)) if expression.args else expression

@@ -70,9 +70,9 @@ def _operator(run: Analysis, call: Inert, scope: Scope) -> Expansion:
     method = expand_total if isinstance(call, Total) else expand_root if isinstance(call, Root) else expand_least
     if not scope.moves(call):
         with run.orders.auxiliary(watched=False):
-            return method(run, call, scope)  # type: ignore[arg-type]
+            return method(run, call, scope)
     run.note(lambda: narration.opening(run, call))
-    found = method(run, call, scope)  # type: ignore[arg-type]
+    found = method(run, call, scope)
     run.note(lambda: narration.result(run, "So", call, found))
     return found
 

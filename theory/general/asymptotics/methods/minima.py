@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial, reduce
 from itertools import pairwise
+from typing import Any, TypeVar
 
 import sympy
 from sympy import S, oo
@@ -17,9 +19,12 @@ from slopecheck.theory.general.asymptotics.methods.geometric import Constraint, 
 from slopecheck.theory.general.asymptotics.methods.reversion import near, shift_of_zero
 from slopecheck.theory.general.asymptotics.methods.roots import crossings
 from slopecheck.theory.general.asymptotics.methods.scales import Piece, has_kink, pieces, smoothed, stretches, zeros
+from slopecheck.theory.general.asymptotics.parameters.algebra import terms_in
 from slopecheck.theory.general.asymptotics.parameters.failures import NotDerived, NoValue, SignChange
 from slopecheck.theory.general.asymptotics.parameters.inert import Least, Root
 from slopecheck.theory.general.asymptotics.parameters.rational import normal
+
+_Candidate = TypeVar("_Candidate", bound=tuple[Expansion, Any])  # a value, and where it is taken
 
 
 class _TooThin(NotDerived):
@@ -57,8 +62,13 @@ def _least(
         if any(run.sign(run.expand(a - b, scope)) not in ((0,) if equal else (-1, 0)) for a, b, equal in constraints):
             raise NoValue("no point meets the constraints")
         return run.expand(objective, scope), {}
-    if optimum := balanced(run, objective, variables, constraints, scope):
-        return optimum
+    optima = []
+    for branch in _branches(constraints, variables):
+        if branch != constraints:
+            run.note(partial(narration.branch, *branch[0][:2]))
+        optima.append(balanced(run, objective, variables, branch, scope))
+    if None not in optima:
+        return reduce(partial(_lower, run), filter(None, optima))
     if equations := [constraint for constraint in constraints if constraint[2]]:
         *firsts, last = _eliminations(equations[0], variables)
         rest = [constraint for constraint in constraints if constraint != equations[0]]
@@ -70,6 +80,24 @@ def _least(
         with suppress(_TooThin):
             return _nested(run, objective, y, variables, constraints, scope)
     return _nested(run, objective, variables[-1], variables, constraints, scope)
+
+
+def _lower(run: Analysis, one: _Candidate, other: _Candidate) -> _Candidate:
+    return other if run.sign(other[0] - one[0]) < 0 else one
+
+
+def _branches(constraints: list[Constraint], variables: tuple[sympy.Symbol, ...]) -> list[list[Constraint]]:
+    """A cost that rises with a min is within its budget if it is so with any one argument in place of the min."""
+    if len(constraints) != 1:
+        return [constraints]
+    ((cost, budget, _),), dummy = constraints, sympy.Dummy(positive=True)
+    choices = [part for part in cost.atoms(sympy.Min) if not part.free_symbols.isdisjoint(variables)]
+    if len(choices) != 1 or not budget.free_symbols.isdisjoint(variables):
+        return [constraints]
+    terms = [power_product(term, (dummy,)) for term in terms_in(cost.xreplace({choices[0]: dummy}), dummy)]
+    if not all(term and term[1][0].is_nonnegative for term in terms):
+        return [constraints]
+    return [[(cost.xreplace({choices[0]: argument}), budget, False)] for argument in choices[0].args]
 
 
 def _nested(
@@ -162,10 +190,7 @@ class _Line:
             candidates = list(self._candidates(low, high, lower, upper))
         if not candidates:
             raise _TooThin("the minimum lies in a thin layer, or where the objective is level")
-        best = candidates[0]
-        for other in candidates[1:]:
-            best = other if run.sign(other[0] - best[0]) < 0 else best
-        return best
+        return reduce(partial(_lower, run), candidates)
 
     def _bounds(self, constraints: list[Constraint]) -> tuple[Expansion | None, Expansion | None]:
         run, ends = self.run, dict[int, Expansion]()

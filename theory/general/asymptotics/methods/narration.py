@@ -30,8 +30,8 @@ def opening(run: Analysis, call: Inert) -> Iterator[Step]:
     """What is worked out next. It gets a short name, which stands for it in later lines."""
     written = call.func(*(arg.xreplace(run.names) for arg in call.args))
     if isinstance(call, Root):
-        run.names[call] = sympy.Symbol(f"{name(call.variable)}_*")
-        note = f"Its positive root is {name(call.variable)}_*."
+        run.names[call] = sympy.Symbol(f"{name(call.variable)}_0")
+        note = f"Its positive root is {name(call.variable)}₀."
         yield Step("An equation", equation(written.body, sympy.S.Zero), note)
         return
     letter, title = (
@@ -55,13 +55,29 @@ def region(
     terms: list[Term],
     own: Expansion,
     shared: Expansion,
+    whole: list[Expansion],
 ) -> Iterator[Step]:
-    """`where` is the region. One that adds only the usual corrections at the end of a sum is left out."""
+    """`where` is the region. One that adds only the usual corrections at the end of a sum is left out.
+
+    `whole` holds the sum over all regions, once that is known.
+    """
     if not terms or (where.lattice and where.origin and terms[0].coefficient.is_polynomial(u)):
         return
     coefficient, order = run.orders.descending(Expansion(tuple(terms)))[0]
     scale, letter = run.term(where.scale), name(k)
-    if values := [term.coefficient for term in own.terms if term.order == order]:
+    values = [term.coefficient for term in own.terms if term.order == order]
+    largest = run.term(whole[0]).order if whole and whole[0].terms else order * scale.order
+    if values and not shared.terms and run.orders.compared(order * scale.order, largest) < 0:
+        where_it_is = (
+            "stays fixed"
+            if where.lattice and not where.origin
+            else "is near an end"
+            if where.origin
+            else "has another scale"
+        )
+        share = sympy.Function("O")(_written(run, order * scale.order))
+        yield Step(f"Where {letter} {where_it_is}", share, "This part adds less.")
+    elif values:
         if where.lattice and not where.origin:
             title, note, x = f"Where {letter} stays fixed", "Expand each term, and add them up.", k
         else:
@@ -72,10 +88,10 @@ def region(
             title, note, x = "Its leading share", "", u
         constant, body = run.close(coefficient * scale.coefficient).as_independent(u, as_Add=False)
         size = _written(run, order * scale.order)
-        whole = (Summed if where.lattice else Integrated)(body.xreplace({u: x}), x, where.low, where.high)
+        share = (Summed if where.lattice else Integrated)(body.xreplace({u: x}), x, where.low, where.high)
         note += " If it diverges, its finite part is meant: the rest belongs to another scale."
         yield Step(
-            title, equation(constant * whole * size, run.close(values[0] * scale.coefficient) * size), note.strip()
+            title, equation(constant * share * size, run.close(values[0] * scale.coefficient) * size), note.strip()
         )
     if shared.terms and (found := run.leading(run.times(Expansion(shared.terms), where.scale))):
         note = f"Up to the next scale the terms go as 1/{letter}, which leaves a logarithm."
@@ -103,6 +119,10 @@ def turning(run: Analysis, y: sympy.Symbol, origin: Expansion, scale: Expansion,
 def valley(run: Analysis, u: sympy.Symbol, leading: Term, centre: sympy.Expr) -> Iterator[Step]:
     yield Step("The terms that balance", leading.coefficient * _written(run, leading.order))
     yield Step("Their stationary point", equation(u, centre))
+
+
+def branch(cost: sympy.Expr, budget: sympy.Expr) -> Iterator[Step]:
+    yield Step("A branch of the cost", sympy.Le(cost, budget, evaluate=False), "The lowest branch wins.")
 
 
 def weights(run: Analysis, shares: list[tuple[sympy.Expr, sympy.Expr]]) -> Iterator[Step]:

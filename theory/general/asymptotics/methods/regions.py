@@ -75,6 +75,7 @@ class Summand:
     k: sympy.Symbol
     scope: Scope
     lattice: bool
+    whole: list[Expansion] = field(default_factory=list)  # the result, for the notes that are written later
 
     def at(self, value: Expansion) -> Expansion:
         return self.run.expand(self.body, self.scope.binding(self.k, value))
@@ -198,7 +199,8 @@ class Summand:
         run = self.run
         u = run.signs.variable(region.low, region.high, region.lattice)
         try:
-            inside = self.at(region.origin + region.scale.scaled(region.side * u))
+            with run.orders.auxiliary(watched=False):  # The lines of an inner sum would be too many to follow.
+                inside = self.at(region.origin + region.scale.scaled(region.side * u))
             steep = total(self._steep(part, u, region) for part in _steep_parts(inside, u))
         except SignChange as change:
             if change.variable != u or region.lattice or region.low == -oo:
@@ -222,7 +224,7 @@ class Summand:
             + steep
             + self._graininess(terms, u, region)
         )
-        run.note(lambda: narration.region(run, self.k, self.lattice, region, u, terms, own, shared))
+        run.note(lambda: narration.region(run, self.k, self.lattice, region, u, terms, own, shared, self.whole))
         return found
 
     def _graininess(self, terms: list[Term], u: sympy.Symbol, region: Region) -> Expansion:

@@ -1,5 +1,7 @@
 """A sum or an integral between any limits, as ones over positive values of the variable."""
 
+from dataclasses import replace
+
 import sympy
 from sympy import oo
 
@@ -19,7 +21,9 @@ def expand_total(run: Analysis, call: Total, scope: Scope) -> Expansion:
         None if limit.is_infinite else _limit(run, limit, scope, call.lattice, rounding)
         for limit, rounding in zip(limits, (sympy.ceiling, sympy.floor), strict=True)
     )
-    return run.trimmed(_signed(Summand(run, body, k, scope, call.lattice), low, high))
+    summand = Summand(run, body, k, scope, call.lattice)
+    summand.whole.append(run.trimmed(_signed(summand, low, high)))
+    return summand.whole[0]
 
 
 def _limit(run: Analysis, limit: sympy.Expr, scope: Scope, lattice: bool, rounding: type) -> Expansion:
@@ -45,7 +49,7 @@ def _signed(summand: Summand, low: Expansion | None, high: Expansion | None) -> 
         return summand.between(End(low), End(high))
     if start == 0:
         return summand.at(Expansion()) + _signed(summand, step, high)
-    mirrored = Summand(run, summand.body.xreplace({summand.k: -summand.k}), summand.k, summand.scope, summand.lattice)
+    mirrored = replace(summand, body=summand.body.xreplace({summand.k: -summand.k}))
     if high is not None and run.sign(high) <= 0:
         return _signed(mirrored, -high, None if low is None else -low)
     return _signed(mirrored, step, None if low is None else -low) + _signed(summand, Expansion(), high)

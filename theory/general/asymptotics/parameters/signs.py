@@ -103,6 +103,16 @@ class Signs:
         except NotDerived:
             return None
 
+    def avoid_poles(self, expression: sympy.Expr) -> None:
+        if isinstance(expression, sympy.gamma | sympy.polygamma):
+            self(sympy.gamma(expression.args[-1]))
+        elif isinstance(expression, sympy.zeta):
+            self(expression.args[0] - 1)
+        elif isinstance(expression, sympy.log) or (expression.is_Pow and not _is_natural(expression.exp)):
+            self(expression.args[0])
+        for arg in () if isinstance(expression, Inert) else expression.args:
+            self.avoid_poles(arg)
+
     def __call__(self, expression: sympy.Expr) -> int:
         if expression.is_Rational:
             return self.glance(expression)
@@ -153,11 +163,17 @@ class Signs:
             return self(argument)
         if isinstance(expression, sympy.log) and self(argument) > 0:
             return self(argument - 1)
+        return self._of_special(expression, argument)
+
+    def _of_special(self, expression: sympy.Expr, argument: sympy.Expr) -> int:
+        """Functions with a zero or a pole at each of many whole numbers."""
         if isinstance(expression, sympy.gamma | sympy.lowergamma) and self(argument) > 0:
             return 1
         if isinstance(expression, sympy.zeta) and (side := self(argument - 1)):
             if side > 0 or (len(expression.args) == 1 and self(argument + 2) > 0):
                 return side
+            if len(expression.args) == 1 and not self.varies(argument):  # It vanishes at -2, -4, ...
+                return self._between_integers(normal(argument / 2))
         elif isinstance(expression, sympy.gamma) and not self.varies(argument):
             return self._between_integers(argument)
         elif isinstance(expression, sympy.sin) and not (turns := normal(argument / sympy.pi)).has(sympy.pi):
@@ -173,15 +189,14 @@ class Signs:
             return self._over_range(factor)
         if not (sign := self.glance(factor)):
             return 0
-        algebraic = all(
-            atom.is_Symbol or atom.is_number or (atom.is_Pow and atom.exp.is_Rational) for atom in atoms(factor)
-        )
         if not self.cell.allows(factor, SIGNS - {sign}):
             return sign
         if self._mode == "prove":
             raise Unproved("the next term depends on the parameters")
-        solvable = algebraic or any(linear_in(factor, symbol) for symbol in factor.free_symbols)
-        if solvable or (not self._located(factor) and self._changes_sign(factor, sign)):
+        others = [atom for atom in atoms(factor) if not (atom.is_Symbol or atom.is_number)]
+        direct = not others or any(linear_in(factor, symbol) for symbol in factor.free_symbols)
+        algebraic = all(atom.is_Pow and atom.exp.is_Rational for atom in others)
+        if direct or (not self._located(factor) and (algebraic or self._changes_sign(factor, sign))):
             self.forks.append((self.cell, factor, sign))
             self.cell = self.cell.where(factor, frozenset({sign}))
         return sign
@@ -224,6 +239,10 @@ class Signs:
         if len(signs) > 1:
             raise SignChange(variable, factor)
         return signs.pop() if signs else self.glance(factor)
+
+
+def _is_natural(exponent: sympy.Expr) -> bool:
+    return bool(exponent.is_Integer and exponent > 0)
 
 
 def _within(low: Real, high: Real, place: float, whole: bool) -> Fraction:

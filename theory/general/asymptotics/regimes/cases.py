@@ -155,23 +155,24 @@ def _law(run: Analysis, expansion: Expansion, wanted: int) -> tuple[Law, bool]:
     if len(found) == 1 and found[0].order == ONE and wanted == 1:  # A floor alone says little.
         try:
             with run.signs.mode("prove"):
-                for term, after in _signed_terms(run, rest):
+                for term, after in _signed_terms(run, rest, leading=False):
                     return Law((*found, term), after.orders), True
         except NotDerived:
             pass
     return Law(tuple(found), rest.orders if len(found) == wanted else ()), True
 
 
-def _signed_terms(run: Analysis, expansion: Expansion) -> Iterator[tuple[Term, Expansion]]:
-    """Asking for each coefficient's sign makes a border of every zero and pole that it has."""
-    for index, (term, rest) in enumerate(run.ordered(expansion)):
-        if run.orders.oscillates(term.coefficient) and index:
-            yield term, rest
-            continue
+def _signed_terms(run: Analysis, expansion: Expansion, *, leading: bool = True) -> Iterator[tuple[Term, Expansion]]:
+    """Each pole of a coefficient becomes a border, and so does each zero of the leading one."""
+    for term, rest in run.ordered(expansion):
         try:
-            run.signs(term.coefficient)
+            if leading:
+                run.signs(term.coefficient)
+            else:
+                run.signs.avoid_poles(term.coefficient)
         except SignChange:
             raise NotDerived("the formula keeps changing sign, so it has no leading term") from None
+        leading = False
         yield term, rest
 
 

@@ -6,7 +6,7 @@ The size is chosen so that the terms after the law should be negligible, and rai
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import islice, zip_longest
+from itertools import islice, takewhile, zip_longest
 
 from slopecheck.theory.general.arithmetic.evaluation import estimate, minimiser
 from slopecheck.theory.general.arithmetic.precision import Real
@@ -28,7 +28,7 @@ ROUGH_TOLERANCE = 2e-2  # of a later term, and of the place of a minimum
 NEAR = Fraction(15, 16)  # of the way to a border
 
 _FAR = (1e-6, 1e-12, 1e-24, 1e-48)  # how small the next term should be
-_SMALLER = 8  # sizes that are tried below those, if the evaluator does not reach them
+_SMALLER = 12  # sizes that are tried below those, if the evaluator does not reach them
 _SMALLEST_LOGARITHM, _LARGEST_LOGARITHM = 3.0, 1e7
 _WORK = 3e6
 
@@ -104,19 +104,19 @@ class _Trial:
     def verdict(self, clock: Clock) -> bool | None:
         """None if the evaluator does not reach a size that tells."""
         seen: dict[float, _Observation] = {}
-        far = list(dict.fromkeys(map(self._size, _FAR)))
-        steps = (far[0] * (_SMALLEST_LOGARITHM / far[0]) ** (index / _SMALLER) for index in range(1, _SMALLER + 1))
-        for sizes, rising in ((far, True), (steps, False)):
-            for log_size in sizes:
-                if clock.spent or sum(other.gap > 10 * seen[max(seen)].gap for other in seen.values()) > len(far):
-                    return None
-                if (observed := self._observe(log_size)) is None:
-                    if rising:
-                        break
-                    continue
-                seen[log_size] = observed
-                if (found := self._judged([seen[key] for key in sorted(seen)], rising)) is not None:
-                    return found
+        for log_size in dict.fromkeys(map(self._size, _FAR)):
+            if clock.spent or (observed := self._observe(log_size)) is None:
+                break
+            seen[log_size] = observed
+            if (found := self._judged([seen[key] for key in sorted(seen)], rising=True)) is not None:
+                return found
+        smaller = (log_size * (_SMALLEST_LOGARITHM / log_size) ** (i / _SMALLER) for i in range(1, _SMALLER + 1))
+        observations = ((size, self._observe(size)) for size in takewhile(lambda _: not clock.spent, smaller))
+        for size, observed in islice((pair for pair in observations if pair[1]), _SMALLER // 2):
+            assert observed is not None
+            seen[size] = observed
+            if (found := self._judged([seen[key] for key in sorted(seen)], rising=False)) is not None:
+                return found
         return None
 
     def _judged(self, seen: Sequence[_Observation], rising: bool) -> bool | None:
@@ -193,13 +193,17 @@ def _near_borders(cell: Cell, centre: dict[str, Fraction]) -> Iterator[dict[str,
 
 
 def _central(cell: Cell) -> list[dict[str, Fraction]]:
-    def clearance(point: Point) -> Real:
-        return min(
-            (abs(value(expression, point) or 0) for expression, signs in cell.literals if signs != {0}), default=1
-        )
+    """Points clear of the borders. The first is the mildest, where later terms can still be seen at a modest size."""
 
-    points = list(islice(cell.points(), 8))
-    return sorted(points, key=lambda point: -min(clearance(point), 0.5))
+    def margins(point: Point) -> list[Real]:
+        return [abs(value(expression, point) or 0) for expression, signs in cell.literals if signs != {0}]
+
+    points = [*islice(cell.points(1.5), 5), *islice(cell.points(), 4)]
+    mildest = min(points, key=lambda point: (-min([0.25, *margins(point)]), sum(margins(point))))
+    return [
+        mildest,
+        *sorted((p for p in points[::-1] if p != mildest), key=lambda point: -min([0.25, *margins(point)])),
+    ]
 
 
 def _places(cases: Sequence[Case]) -> Iterator[tuple[Case, dict[str, Fraction]]]:

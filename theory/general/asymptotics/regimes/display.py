@@ -8,15 +8,14 @@ import sympy
 
 from slopecheck.theory.general.asymptotics.derivation import InOrder, Step
 from slopecheck.theory.general.asymptotics.expansions.analysis import Analysis
-from slopecheck.theory.general.asymptotics.expansions.expansion import Term
 from slopecheck.theory.general.asymptotics.expansions.monomial import Monomial
-from slopecheck.theory.general.asymptotics.expansions.tidy import presented
+from slopecheck.theory.general.asymptotics.expansions.tidy import presented, with_joint_powers
 from slopecheck.theory.general.asymptotics.methods import narration
 from slopecheck.theory.general.asymptotics.parameters.failures import NotDerived
 from slopecheck.theory.general.asymptotics.parameters.inert import Harmonics, Inert, Least, Root, outermost
 from slopecheck.theory.general.asymptotics.parameters.numeric import value
 from slopecheck.theory.general.asymptotics.parameters.rational import factored
-from slopecheck.theory.general.asymptotics.regimes.merging import SIZE
+from slopecheck.theory.general.asymptotics.regimes.merging import SIZE, close
 from slopecheck.theory.general.asymptotics.regimes.problem import Problem, lowered
 
 _root, _minimum = sympy.Function("Root"), sympy.Function("minimum")
@@ -44,8 +43,13 @@ class Display:
     def exponent(self, order: Monomial, rank: int) -> sympy.Expr:
         return self.plain(factored(order.power_of((0, rank)) * (1 if rank else self.direction)))
 
-    def coefficient(self, term: Term, run: Analysis) -> sympy.Expr:
-        return self.plain(presented(term.coefficient, run.signs, self.problem.domain))
+    def coefficient(self, coefficient: sympy.Expr, run: Analysis) -> sympy.Expr:
+        """Shortened for the reader, unless that changes its value: the check was of the coefficient as it is."""
+        shown = presented(coefficient, run.signs, self.problem.domain)
+        if not (coefficient.has(Inert) or run.orders.oscillates(coefficient)):
+            shown = with_joint_powers(self.plain(shown))
+        same = shown == coefficient or close(run.signs.value(shown), run.signs.value(coefficient), 1e-6)
+        return self.plain(shown if same else coefficient)
 
     def plain(self, expression: sympy.Basic, names: dict[sympy.Symbol, sympy.Symbol] | None = None) -> sympy.Basic:
         """In symbols that carry no assumptions, as `sympify` makes them."""
@@ -78,6 +82,7 @@ class Display:
     def steps(self, run: Analysis) -> Iterator[Step]:
         names: dict[sympy.Symbol, sympy.Symbol] = {}
         run.names.clear()
+        run.spend = lambda work: None
         with run.signs.mode("glance"):
             for note in list(run.notes):
                 try:
@@ -88,9 +93,7 @@ class Display:
 
     def _presented(self, expression: sympy.Expr, run: Analysis) -> sympy.Expr:
         """Only a product of gamma functions gains by it, and what the user typed stays as it is."""
-        if not expression.has(sympy.gamma) or any(
-            narration.name(s) and "`" in s.name for s in expression.atoms(sympy.Symbol)
-        ):
+        if not expression.has(sympy.gamma) or _is_typed(expression):
             return expression
         if expression.is_Add:
             return sympy.Add(*(self._presented(term, run) for term in expression.args))
@@ -103,9 +106,22 @@ class Display:
                 self.plain(self._presented(statement, run), names),
                 sympy.Symbol(self.problem.approach.variable),
             )
+            written = written if _is_typed(statement) else _joined(written, variable)
             return InOrder(variable, written) if written.is_Mul and variable in written.free_symbols else written
         parts = (self._statement(arg, run, names) for arg in statement.args)
         return statement.func(*parts, evaluate=False) if statement.is_Relational else statement.func(*parts)
+
+
+def _is_typed(expression: sympy.Expr) -> bool:
+    """Whether it holds a variable that the user bound, and so is a part of their formula."""
+    return any(narration.name(symbol) and "`" in symbol.name for symbol in expression.atoms(sympy.Symbol))
+
+
+def _joined(term: sympy.Expr, variable: sympy.Symbol) -> sympy.Expr:
+    if not term.is_Mul or term.has(sympy.Sum, sympy.Integral):
+        return term
+    constant, order = term.as_independent(variable, as_Add=False)
+    return with_joint_powers(constant) * order
 
 
 def _unwrapped(expression: sympy.Basic) -> sympy.Basic:

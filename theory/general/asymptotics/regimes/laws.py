@@ -67,6 +67,10 @@ class Laws:
     undecided: tuple[Undecided, ...] = ()
     _domain: tuple[Literal, ...] = field(default=(), repr=False, compare=False)
 
+    @property
+    def parts(self) -> tuple[Regime | Undecided, ...]:
+        return (*self.regimes, *self.undecided)
+
     def at(self, values: Mapping[str, Number] | None = None) -> Regime | None:
         """The regime that holds at these parameters. None if they are undecided, or break an assumption."""
         given = {canonical_name(name): exactly(name, x) for name, x in (values or {}).items() if abs(x) != float("inf")}

@@ -24,7 +24,7 @@ class Group:
     patches: list[Case] = field(default_factory=list)
 
 
-def _close(one: Real | None, other: Real | None, tolerance: float) -> bool:
+def close(one: Real | None, other: Real | None, tolerance: float) -> bool:
     return (
         one is not None and other is not None and bool(abs(one - other) <= tolerance * max(abs(one), abs(other), 1e-20))
     )
@@ -41,7 +41,7 @@ def _same_order(one: Monomial, other: Monomial, point: Point) -> bool:
 
 def _same_term(general: Term, own: Term, point: Point, beside: Point) -> bool:
     tolerance = 1e-6 if general.coefficient.has(Inert) or own.coefficient.has(Inert) else 1e-9
-    return _same_order(general.order, own.order, point) and _close(
+    return _same_order(general.order, own.order, point) and close(
         value(general.coefficient, {**beside, SIZE: Fraction(1234)}),
         value(own.coefficient, {**point, SIZE: Fraction(1234)}),
         tolerance,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import sympy
 
-from slopecheck.theory.general.asymptotics.series import tidy
+from slopecheck.theory.general.asymptotics.expansions.tidy import in_factors
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.parser import parse_formula
 from slopecheck.theory.sparse import descent, frontier, laws, surface
@@ -39,7 +39,7 @@ def _applicable(results: tuple[Result, ...], values: Values) -> Iterator[Result]
     for result in results:
         if (condition := result.condition.subs(values)) != sympy.false:
             value = result.value.subs(values)
-            yield Result(result.name, result.symbol, tidy(value) if value.free_symbols else value, condition)
+            yield Result(result.name, result.symbol, in_factors(value) if value.free_symbols else value, condition)
 
 
 def _sections(values: Values, cost: sympy.Expr) -> Iterator[Section]:
@@ -110,7 +110,9 @@ def _frontier_sections(values: Values, cost: sympy.Expr, condition: sympy.Basic)
             trend = frontier.derive_frontier_trend(cost)
         except TheoryError as error:
             if alpha1 not in values:
-                raise TheoryError(str(error).replace("add an assumption that fixes it", "set alpha1")) from error
+                raise TheoryError(
+                    str(error).replace("add an assumption that fixes it, or use derive", "set alpha1")
+                ) from error
     best = frontier.derive_frontier(cost) if trend else frontier.derive_frontier(cost, values[alpha1])
     yield Section(
         "Compute frontier",
