@@ -248,12 +248,24 @@ class _Line:
             found += [*self._within(low, S.One, oo), *self._bound(low)]
         if high and slopes[-1] != 1:
             found += [*self._within(high, S.Zero, S.One), *self._bound(high)]
-        for direction, end, slope in ((-1, low, slopes[0]), (1, high, slopes[-1])):
+        for direction, end, slope, walked in ((-1, low, slopes[0], down[::-1]), (1, high, slopes[-1], up)):
             if end is None and slope == -direction:
-                raise (NotDerived if found else NoValue)(
-                    f"the objective keeps falling as {narration.name(self.y)} {'falls' if direction < 0 else 'grows'}"
-                )
+                last = walked[-2].end if len(walked) > 1 else (upper if direction < 0 else lower)
+                if not found or not self._stays_above(last or ONE, direction, [value for value, _ in found]):
+                    way = "falls" if direction < 0 else "grows"
+                    raise NoValue(f"the objective has no minimum: it keeps falling as {narration.name(self.y)} {way}")
         yield from found
+
+    def _stays_above(self, scale: Monomial, direction: int, values: list[Expansion]) -> bool:
+        """Whether the objective, which falls for ever past this scale, is still above one of the values in the limit."""
+        run = self.run
+        with run.orders.auxiliary(watched=False) as far:
+            found = self.at(Expansion.of(1, scale * far.size**direction))
+        if any(run.orders.glance(order.at_level(far.level)) > 0 for order in found.orders):
+            return False
+        terms = tuple(term for term in found.terms if far.level not in term.order.levels)
+        limit = Expansion(terms, tuple(order for order in found.remainders if far.level not in order.levels))
+        return any(run.sign(limit - value) > 0 for value in values)
 
     def _bound(self, place: Expansion) -> list[tuple[Expansion, Expansion]]:
         try:

@@ -159,6 +159,9 @@ class Signs:
         if isinstance(expression, Total) and not expression.regularised and expression.variable in self.ranges:
             with suppress(SignChange):
                 return self(expression.body)
+        if isinstance(expression, sympy.Min | sympy.Max):
+            with suppress(SignChange):
+                return (min if isinstance(expression, sympy.Min) else max)(map(self, expression.args))
         if isinstance(expression, sympy.tanh | sympy.erf | sympy.atan | sympy.sinh | sympy.asinh):
             return self(argument)
         if isinstance(expression, sympy.log) and self(argument) > 0:
@@ -233,7 +236,10 @@ class Signs:
         values = [self.value(factor, index) for index in range(len(_PLACES))]
         signs = {1 if found > 0 else -1 for found in values if found}
         for end in (span.low, span.high) if len(signs) == 1 and not factor.has(Inert) else ():
-            at_end = factor.xreplace({variable: end}) if end.is_finite is not False else sympy.nan
+            try:
+                at_end = factor.xreplace({variable: end}) if end.is_finite is not False else sympy.nan
+            except ValueError:  # SymPy's Max refuses a pole.
+                continue
             if not is_singular(at_end) and self.value(at_end) is not None:
                 signs |= {self(at_end)} - {0}
         if len(signs) > 1:

@@ -3,6 +3,7 @@
 The size is chosen so that the terms after the law should be negligible, and raised if they are not.
 """
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -31,6 +32,7 @@ _FAR = (1e-6, 1e-12, 1e-24, 1e-48)  # how small the next term should be
 _SMALLER = 12  # sizes that are tried below those, if the evaluator does not reach them
 _SMALLEST_LOGARITHM, _LARGEST_LOGARITHM = 3.0, 1e7
 _WORK = 3e6
+_PATIENCE = 3.0  # seconds of processor time, after which the fewest points will do
 
 Measure = Callable[[Point, float], tuple[Real, Real]]  # the value and its error, at a point and to an accuracy
 
@@ -232,6 +234,7 @@ class Confirmation:
 
 def confirm(problem: Problem, cases: Sequence[Case], count: int, clock: Clock) -> Confirmation:
     measure, memory = formula_measure(problem), dict[object, object]()
+    start = time.process_time()
     agreed: list[dict[str, Fraction]] = []
     deepest, placed, refuted = 1, dict.fromkeys(cases[0].argmin, 0), count + 1
     for case, point in islice(_places(cases), MOST_POINTS):
@@ -254,7 +257,7 @@ def confirm(problem: Problem, cases: Sequence[Case], count: int, clock: Clock) -
                 clock
             )
             placed[name] = -1 if verdict is False else placed[name] + bool(verdict)
-        if len(agreed) == POINTS:
+        if len(agreed) == POINTS or (len(agreed) >= FEWEST_POINTS and time.process_time() - start > _PATIENCE):
             break
     if len(agreed) < (FEWEST_POINTS if cases[0].cell.free else 1):
         why = "within the limit on work" if clock.spent else "at sizes large enough"
