@@ -1,5 +1,6 @@
 """The pytest plugin: each step and claim of a claim file is a test. It imports nothing heavy until it meets one."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Generator, Iterator
@@ -15,10 +16,11 @@ from slopecheck.verify.testing import ACTIVE, ClaimRun, failures, reason_to_skip
 if TYPE_CHECKING:
     from slopecheck.verify.claims.claim import Claim
 
-PATTERNS = ["claims*.toml", "*.claims.toml", "claims_*.py"]
+PATTERNS = ["claims*.toml", "*.claims.toml", "claims_*.py", "*.tex"]
 # Other projects have claims too, of insurance or in tokens. Their files are left alone.
 _SIGNATURES = {
     ".py": rb"slopecheck",
+    ".tex": rb"(?is)\A(?=.*\\documentclass)(?=.*%\s*slopecheck\s*:)",
     ".toml": rb"(?im)^\W*\[\s*(step|claim|derivation)s?\s*\]|^\s*(step|claim|derivation)\s*=\s*\[",
 }
 
@@ -50,7 +52,7 @@ def _matches(path: Path, config: pytest.Config, setting: str) -> bool:
 def _is_claim_file(path: Path, parent: pytest.Collector) -> bool:
     if path.suffix not in _SIGNATURES or path.name == "pyproject.toml":
         return False
-    if path.suffix == ".toml" and parent.session.isinitpath(path):
+    if path.suffix in {".toml", ".tex"} and parent.session.isinitpath(path):
         return True
     if _matches(path, parent.config, "slopecheck_files") and not _matches(path, parent.config, "python_files"):
         with suppress(OSError), path.open("rb") as file:
@@ -80,8 +82,9 @@ class ClaimFile(pytest.File):
             claims = load_claims(self.path)
         except BAD_INPUT as error:
             raise self.CollectError(one_line(str(error))) from None
+        folder = f"{self.path.parent}{os.sep}"  # which the id of a paper's link starts with
         for claim in claims:
-            yield ClaimItem.from_parent(self, name=one_line(claim.id), claim=claim)
+            yield ClaimItem.from_parent(self, name=one_line(claim.id.removeprefix(folder)), claim=claim)
 
 
 class ClaimItem(pytest.Item):
@@ -100,11 +103,14 @@ class ClaimItem(pytest.Item):
             raise pytest.fail.Exception(one_line(str(error)), pytrace=False) from None
         if message := failures(results):
             pytest.fail(message, pytrace=False)
-        if reason := reason_to_skip(results):
+        unjudged = [f"{link.reason} {link.advice}" for link in ACTIVE[-1].skipped]
+        unjudged += [f"{link.reason} {link.advice}" for link in results if link.file and link.status == "inconclusive"]
+        if reason := reason_to_skip(results) or "".join(unjudged):
             raise pytest.skip.Exception(one_line(reason), _use_item_location=True)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, f"claim {self.name}"
+        check = self.claim.check  # A link of a paper knows its place.
+        return Path(getattr(check, "file", self.path)), getattr(check, "line", 1) - 1, f"claim {self.name}"
 
 
 class Report:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from slopecheck.verify.claims.claim import Claim, Profile
-    from slopecheck.verify.core.results import ClaimResult
+    from slopecheck.verify.core.results import ClaimResult, Skipped
     from slopecheck.verify.running.runner import Runner
     from slopecheck.verify.stats.judgement import Verdict
 
@@ -24,6 +24,7 @@ class ClaimRun:
     workers: int = 1
     store: str | None = None
     found: "list[ClaimResult]" = field(default_factory=list)  # since the last test was reported
+    skipped: "list[Skipped]" = field(default_factory=list)  # the links of a paper that the last check left out
     _runner: "Runner | None" = None
 
     def check(self, claims: "Iterable[Claim]", parameters: Mapping[str, object], **options: Any) -> "list[ClaimResult]":
@@ -32,7 +33,8 @@ class ClaimRun:
 
         self._runner = self._runner or Runner(self.workers, self.store)
         options = {"seed": self.seed, "profile": self.profile} | options
-        results = run_claims(claims, parameters, runner=self._runner, **options).claims
+        run = run_claims(claims, parameters, runner=self._runner, **options)
+        results, self.skipped = run.claims, list(run.skipped)
         own = [f"Run with {name} {value}." for name, value in options.items() if value != getattr(self, name)]
         self.found += [result.model_copy(update={"notes": (*result.notes, *own)}) for result in results]
         return list(results)
@@ -47,9 +49,10 @@ ACTIVE: list[ClaimRun] = []  # a stack, since pytest can run inside pytest
 
 def failures(results: "Iterable[ClaimResult]") -> str:
     """The claims whose verdict is not the one on record, each in full."""
+    from slopecheck.verify.core.exit_status import claim_status
     from slopecheck.verify.report.terminal import describe
 
-    return "\n\n".join(describe(r) for r in results if r.status not in (r.expected, "out-of-domain"))
+    return "\n\n".join(describe(result) for result in results if claim_status(result, named=False))
 
 
 def reason_to_skip(results: "list[ClaimResult]") -> str:

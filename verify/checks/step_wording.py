@@ -1,7 +1,7 @@
 """The verdict on a step in words: where it breaks and what is right, or how far it was checked."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 from slopecheck.theory.general.arithmetic.balls import Estimate, Value
@@ -28,7 +28,7 @@ _ORDERS = {"O": "stays bounded", "o": "tends to 0", "Theta": "stays between two 
 ctx = context(30)
 
 
-def latex_of_statement(statement: Statement) -> str:
+def latex_of_statement(statement: Statement, latex_of: Callable[[Node], str] = latex_of) -> str:
     def latex_of_limit(limit: Approach) -> str:
         side = "-" if limit.side < 0 else "+"
         target = f"{{{latex_of(limit.target)}}}^{{{side}}}" if limit.target else "-" * (side == "+") + r"\infty"

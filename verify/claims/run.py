@@ -20,7 +20,7 @@ from slopecheck.verify.claims.domain import (
 from slopecheck.verify.claims.grid import Axes, as_axis, grid_points, point_id, varying
 from slopecheck.verify.claims.overview import Judged, overview
 from slopecheck.verify.core.errors import InputError, unknown_name
-from slopecheck.verify.core.results import ClaimResult, Finding, Results, SweepRecord
+from slopecheck.verify.core.results import ClaimResult, Finding, Results, Skipped, SweepRecord
 from slopecheck.verify.core.settings import Number, show_number
 from slopecheck.verify.running.runner import Runner
 from slopecheck.verify.running.sweep import Sweep, TrialError
@@ -207,6 +207,17 @@ def _calculated(plans: Sequence[Plan], runner: Runner) -> Iterator[Plan]:
         yield plan
 
 
+def _without_skipped(results: Iterable[ClaimResult]) -> tuple[tuple[ClaimResult, ...], tuple[Skipped, ...]]:
+    """A link of a paper that cannot be judged is no claim of the run."""
+    judged, skipped = [], []
+    for result in results:
+        if result.file and result.status == "out-of-domain":
+            skipped.append(Skipped.model_validate(result.model_dump(include=set(Skipped.model_fields))))
+        else:
+            judged.append(result)
+    return tuple(judged), tuple(skipped)
+
+
 def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {package: version(package) for package in PACKAGES}
 
@@ -227,4 +238,5 @@ def run_claims(
     plans = [with_effort(plan, effort) for plan in plans]
     with nullcontext(runner) if runner else Runner() as active, active.one_run():
         found = [run_plan(plan, active, seed, progress) for plan in _calculated(plans, active)]
-    return Results(claims=tuple(with_overviews(plans, found)), seed=seed, profile=profile, versions=versions())
+    judged, skipped = _without_skipped(with_overviews(plans, found))
+    return Results(claims=judged, skipped=skipped, seed=seed, profile=profile, versions=versions())

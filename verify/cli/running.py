@@ -26,7 +26,7 @@ EXIT_INTERRUPTED = 130
 
 TargetsArgument = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[TARGET]...", help="Claim ids, prefixes such as sparse, or .py and .toml files."),
+    typer.Argument(metavar="[TARGET]...", help="Claim ids, prefixes such as sparse, or .py, .toml and .tex files."),
 ]
 ProfileOption = Annotated[Literal["quick", "full"], typer.Option("--profile", help="How many sizes and trials.")]
 GridOption = Annotated[

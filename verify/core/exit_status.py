@@ -8,7 +8,7 @@ AS_EXPECTED, UNEXPECTED, BAD_INPUT, UNSETTLED = 0, 1, 2, 3
 
 
 def claim_status(claim: ClaimResult, named: bool) -> int:
-    if claim.status == claim.expected:
+    if claim.status == claim.expected or (claim.status == "inconclusive" and not claim.required):
         return AS_EXPECTED
     if claim.status == "out-of-domain":
         return BAD_INPUT if named else AS_EXPECTED

@@ -97,6 +97,9 @@ class Finding(Record):
     tolerance_kind: Literal["relative", "absolute"] = "relative"
     counterexample: dict[str, float] | None = None  # where a refuted step breaks
     correction: str | None = None  # the right side with which it holds
+    file: str | None = None  # of a link in a paper
+    line: int | None = None
+    required: bool = True  # False where no verdict is no failure
     links: tuple[Link, ...] = ()
     rivals: tuple[RivalResult, ...] = ()
     derivation: tuple[Formula, ...] = ()
@@ -128,11 +131,22 @@ class ClaimResult(Finding):
         return notebook.render(self)
 
 
+class Skipped(Record):
+    """A link of a paper that was not judged. `advice` names the comment that would make it checkable."""
+
+    file: str
+    line: int
+    reason: str
+    advice: str = ""
+    latex: str = ""  # the link as it was read, if it was
+
+
 class Results(Record):
     """One run: its claims, and all that is needed to repeat it."""
 
     schema_version: int = Field(default=SCHEMA, alias="schema")
     claims: tuple[ClaimResult, ...]
+    skipped: tuple[Skipped, ...] = ()
     title: str = "Scaling claims, checked"
     seed: int = 0
     profile: str = "quick"

@@ -7,7 +7,7 @@ from slopecheck.verify.builtin.catalogue import CLAIMS, THEORIES, Entry
 from slopecheck.verify.claims.claim import Claim, Profile
 from slopecheck.verify.core.errors import unknown_name
 
-CLAIM_FILES = (".py", ".toml")
+CLAIM_FILES = (".py", ".toml", ".tex")
 
 
 def builtin_claim(entry: Entry) -> Claim:

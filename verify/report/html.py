@@ -11,13 +11,15 @@ from slopecheck.verify.core.results import ClaimResult, Plot, Results
 from slopecheck.verify.core.text import GREEK_SUBSCRIPT, LATIN_SUBSCRIPT, one_line
 from slopecheck.verify.report import wording
 from slopecheck.verify.report.mathml import mathml_pieces
+from slopecheck.verify.report.papers import without_links
 from slopecheck.verify.report.sheets import Sheet
 from slopecheck.verify.report.templates import make_environment
 
 
 def report_html(results: Results, drawings: Sequence[Sequence[str]], picture: str = "", caption: str = "") -> str:
     """The whole page. `drawings[i][j]` is the SVG of plot j of claim i, with its overview last."""
-    return _render("report.html.j2", results, drawings, is_page=True, picture=Markup(picture), caption=caption)
+    flags = {"is_page": True, "picture": Markup(picture), "caption": caption, "paper": results}
+    return _render("report.html.j2", without_links(results), drawings, **flags)
 
 
 def fragment(record: Results | ClaimResult) -> str:

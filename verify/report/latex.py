@@ -11,6 +11,7 @@ from slopecheck.verify.core.text import LATIN_SUBSCRIPT, one_line, typeset_numbe
 from slopecheck.verify.report import wording
 from slopecheck.verify.report.formula import needs_packages, safe_pieces
 from slopecheck.verify.report.numbers import Rounded
+from slopecheck.verify.report.papers import without_links
 from slopecheck.verify.report.sheets import is_numeric
 from slopecheck.verify.report.symbols import GREEK_BY_NAME, UNICODE_MATHS
 from slopecheck.verify.report.templates import make_environment
@@ -35,11 +36,10 @@ def render_tex(template: str, **values: object) -> str:
 def report_tex(results: Results, figure_paths: Sequence[Sequence[str]], caption: str = "") -> str:
     """The whole report. `figure_paths[i][j]` is the file of plot j of claim i. `caption` is that of claims.pdf."""
     paths = [[Tex(path) for path in claim_paths] for claim_paths in figure_paths]
+    paper, results = results, without_links(results)
     rows = [wording.summary_row(claim) for claim in results.claims]
-    columns = _page_columns(rows)
-    return _with_letters(
-        render_tex("report", is_page=True, results=results, figures=paths, rows=rows, columns=columns, caption=caption)
-    )
+    values = {"results": results, "paper": paper, "figures": paths, "rows": rows, "columns": _page_columns(rows)}
+    return _with_letters(render_tex("report", is_page=True, caption=caption, **values))
 
 
 def _with_letters(document: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from slopecheck.verify.core.text import one_line, sentence
-from slopecheck.verify.report import wording
+from slopecheck.verify.report import papers, wording
 from slopecheck.verify.report.numbers import significant
 
 
@@ -20,6 +20,6 @@ def make_environment(filters: Mapping[str, Callable[..., str]], **options: Any) 
         undefined=StrictUndefined,
         **options,
     )
-    environment.globals["wording"] = wording
+    environment.globals.update(wording=wording, papers=papers)
     environment.filters.update(filters, one_line=one_line, sentence=sentence, significant=significant)
     return environment

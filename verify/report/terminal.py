@@ -11,7 +11,7 @@ from rich.text import Text
 
 from slopecheck.verify.core.results import ClaimResult, Link, Results, RivalResult
 from slopecheck.verify.core.text import one_line
-from slopecheck.verify.report import wording
+from slopecheck.verify.report import papers, wording
 from slopecheck.verify.report.numbers import significant
 
 COLOURS = {"supported": "green", "refuted": "bold red", "inconclusive": "yellow", "out-of-domain": "dim"}
@@ -22,6 +22,10 @@ SHORT_HEADINGS = ("claim", "pred.", *HEADINGS[2:])
 
 def print_summary(results: Results, console: Console) -> None:
     """Print the reasons that the table of predicted against fitted cannot show, and end on that table."""
+    if papers.tally(results):
+        _print_links(results, console)
+        if not (results := papers.without_links(results)).claims:
+            return
     for claim in results.claims:
         if claim.status != "supported" or wording.remark(claim) or claim.predicted is None:
             _print_reason(claim, console)
@@ -29,6 +33,21 @@ def print_summary(results: Results, console: Console) -> None:
     console.print(Text(wording.tally(results.claims) + rivals))
     if results.claims:
         console.print(_table(results.claims, console))
+
+
+def _print_links(results: Results, console: Console) -> None:
+    """One line a link, never wrapped, for an editor to follow. A skipped one shows if a comment would help it."""
+    entries = [*(entry for entry in papers.skipped(results) if _is_shown(entry)), *papers.judged(results)]
+    files = list(dict.fromkeys(entry.file for entry in entries))
+    for entry in sorted(entries, key=lambda entry: (entry.verdict == "refuted", files.index(entry.file), entry.line)):
+        place, said = (printable(text, console) for text in (entry.place, f"{entry.reason} {entry.advice}"))
+        verdict = Text(entry.verdict, COLOURS.get(entry.verdict, "dim"))
+        console.print(Text.assemble(place, ": ", verdict, ": ", said), soft_wrap=True)
+    console.print(Text(papers.tally(results)), soft_wrap=True)
+
+
+def _is_shown(skipped: papers.Entry) -> bool:
+    return bool(skipped.advice) or skipped.reason.startswith(("The file", "The display"))
 
 
 def describe(claim: ClaimResult) -> str:

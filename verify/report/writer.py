@@ -14,6 +14,7 @@ from slopecheck.verify.core.results import Results
 from slopecheck.verify.report.html import report_html, sheet_html
 from slopecheck.verify.report.latex import render_tex, report_tex, summary_tex
 from slopecheck.verify.report.macros import macros_tex
+from slopecheck.verify.report.papers import without_links
 from slopecheck.verify.report.pdf import PdfError, compile_pdf
 from slopecheck.verify.report.sheets import Sheet
 
@@ -111,11 +112,12 @@ def _render(results: Results) -> dict[str, bytes]:
     from slopecheck.verify.report.figures import Drawing, draw
     from slopecheck.verify.report.opening import opening_picture
 
-    drawings = [[draw(plot) for plot in (*claim.plots, *claim.overview)] for claim in results.claims]
-    opening, caption = opening_picture(results.claims) or (Drawing("", b""), "")
+    claims = without_links(results).claims
+    drawings = [[draw(plot) for plot in (*claim.plots, *claim.overview)] for claim in claims]
+    opening, caption = opening_picture(claims) or (Drawing("", b""), "")
     files = {"claims.pdf": opening.pdf} if caption else {}
     paths: list[list[str]] = []
-    for claim, claim_drawings in zip(results.claims, drawings, strict=True):
+    for claim, claim_drawings in zip(claims, drawings, strict=True):
         stem = re.sub("[^a-z0-9]+", "-", claim.id.lower())[:60].strip("-") or "claim"
         paths.append([])
         number = 1

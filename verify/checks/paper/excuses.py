@@ -1,0 +1,264 @@
+"""Why a link that fails may still be no error. A link is refuted only when none of these applies."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from itertools import islice
+
+import sympy
+
+from slopecheck.theory.general.arithmetic.balls import Estimate
+from slopecheck.theory.general.errors import TheoryError
+from slopecheck.theory.general.formulas.latex.symbols import CALL, is_opaque, sequences_in, settled
+from slopecheck.theory.general.formulas.symbolic import to_sympy
+from slopecheck.theory.general.steps.statement import INEQUALITIES, Span, Statement, statement_of
+from slopecheck.verify.checks.paper.link import PaperLink, Tie
+from slopecheck.verify.checks.paper.readings import COUNTING, Reading, gap_of
+from slopecheck.verify.checks.paper.region import with_negatives
+from slopecheck.verify.checks.paper.slips import is_off_by_a_constant, is_one_slip_away, skeleton
+from slopecheck.verify.checks.paper.survey import Survey, scatter, survey
+
+RELATES = "it only relates its symbols"
+MEANING = "it may rest on what its symbols mean"
+_WORKED_OUT = {"sum", "product", "integral", "expect", "diff"}
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A reading of a link that fails at some of the points `found`."""
+
+    link: PaperLink
+    reading: Reading
+    found: Survey
+
+    @property
+    def statement(self) -> Statement:
+        return self.reading.statement
+
+    def excuse(self) -> str:
+        if self.link.doubt:
+            return self.link.doubt
+        if self.reading.standing not in {"stated", "firm"}:
+            return "it rests on a definition that may no longer apply"
+        if self.link.is_required and self.is_stated:
+            return ""
+        if self.statement.limits:
+            excuse = self._for_limit()
+        else:
+            excuse = self._for_bound() if self.statement.relation in INEQUALITIES else self._for_equation()
+        return excuse or self._imaginary() or self._tied()
+
+    @cached_property
+    def names(self) -> tuple[frozenset[str], frozenset[str]]:
+        sizes = self.statement.sizes
+        return self.statement.left.free.difference(sizes), self.statement.right.free.difference(sizes)
+
+    @cached_property
+    def lone(self) -> frozenset[str]:
+        """The symbols that stand on one side only, and matter there."""
+        return frozenset(name for name in self.names[0] ^ self.names[1] if self._matters(name))
+
+    def _matters(self, name: str) -> bool:
+        if self.statement.limits or len(self.found.failed) < 2:
+            return True
+        point, first = self.found.failed[0]
+        values = [other[name] for other, _ in self.found.failed if other[name] != point[name]]
+        moved = survey(self.statement, [{**point, name: value} for value in values[:2]]).failed
+        pairs = [pair for _, again in moved for pair in ((first.left, again.left), (first.right, again.right))]
+        return not pairs or not all(
+            isinstance(a, Estimate) and isinstance(b, Estimate) and abs(a.value - b.value) <= 10 * (a.radius + b.radius)
+            for a, b in pairs
+        )
+
+    @property
+    def is_stated(self) -> bool:
+        return self.reading.stated >= self.names[0] | self.names[1]
+
+    @property
+    def is_abstract(self) -> bool:
+        """Whether it has arbitrary sequences, or parts of unknown meaning."""
+        gap = gap_of(self.statement)
+        return "element" in gap.kinds or any(map(is_opaque, gap.free))
+
+    @property
+    def works_out(self) -> bool:
+        """Whether it evaluates a sum, an integral or a limit whose terms are given."""
+        left, right = self.statement.left, self.statement.right
+        is_fixed_point = any(side.kind == "name" for side in (left, right)) and self.link.role == "opens"
+        is_condition = "diff" in left.kinds and not right.free and self.link.is_posed
+        has_operator = bool((left.kinds | right.kinds) & _WORKED_OUT) or self.link.is_limit
+        return (
+            has_operator and not self.is_abstract and not (is_fixed_point and self.link.is_posed) and not is_condition
+        )
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether each symbol occurs once, as in ND = C or ηλ ≤ 2, so that there is nothing to rearrange."""
+        counts = Counter(node.name for node in gap_of(self.statement).walk() if node.kind == "name")
+        return bool(counts) and max(counts.values()) == 1
+
+    @cached_property
+    def is_slip(self) -> bool:
+        failed = self.found.failed
+        return is_off_by_a_constant(failed) or (len(failed) > 2 and is_one_slip_away(self.statement, failed))
+
+    def _for_equation(self) -> str:
+        link, (left, right) = self.link, self.names
+        if not left | right:
+            return self._for_numbers()
+        if link.head:
+            return self._for_restatement()
+        if self.lone:
+            is_rewriting = link.role != "opens" or self.works_out or (not link.is_posed and self.is_stated)
+            if not is_rewriting or self.is_bare or (self.lone & left and self.lone & right):
+                return RELATES
+            is_hopeless = self.reading.stated >= self.lone and link.role != "opens" and not self.found.crosses
+            return "" if is_hopeless or (self.is_slip and not self._has_root()) else RELATES
+        if self.works_out and not (link.is_posed and link.role == "opens" and self._has_root()):
+            return ""
+        if self.is_abstract and not (self.is_stated or self.is_slip):
+            return MEANING
+        if link.role != "opens":
+            is_plain = link.role == "aligned" and not self._may_be_related()
+            return "" if is_plain or self.is_slip or not self.found.crosses else "it may be an equation to be solved"
+        is_alike = skeleton(self.statement.left) == skeleton(self.statement.right)
+        if self.is_stated and not link.is_posed and (self.found.held or not self.found.crosses) and not self.is_bare:
+            return ""
+        is_error = not is_alike and self.is_slip and not (link.is_posed and self.found.crosses)
+        return "" if is_error else "it may be an equation to be solved"
+
+    def _has_root(self) -> bool:
+        """A side that is a number, as in f(x) = 0, asks for the x at which that is so."""
+        is_number = not (self.statement.left.free and self.statement.right.free)
+        return self.found.crosses and (is_number or (self.link.role == "opens" and self.link.is_posed))
+
+    def _for_numbers(self) -> str:
+        gap = gap_of(self.statement)
+        constants = [
+            {n.name for n in side.walk() if n.kind == "constant"} for side in (self.link.left, self.link.right)
+        ]
+        is_arithmetic = gap.kinds <= {"+", "*", "^", "negative", "reciprocal", "number", "constant"}
+        if is_arithmetic and constants[0] != constants[1] and self.found.failed and not self._is_near():
+            return "e or π may be a variable here"
+        if self.link.head and not self.works_out and self.reading.standing != "stated":
+            return "it may give the symbol a new value"
+        is_bare = all(side.kind == "number" for side in (self.link.left, self.link.right))
+        return "it may be stated in order to be denied" if is_bare and self.link.role == "opens" else ""
+
+    def _is_near(self) -> bool:
+        left, right = self.found.failed[0][1].left, self.found.failed[0][1].right
+        return (
+            isinstance(left, Estimate)
+            and isinstance(right, Estimate)
+            and abs(left.value - right.value) < abs(left.value) / 20
+        )
+
+    def _for_restatement(self) -> str:
+        """A symbol that is defined is set equal to something: a result, or a new definition."""
+        if self.lone or not self.reading.used or self.statement.left == settled(self.link.left, ()):
+            return RELATES
+        is_result = bool(self.statement.left.kinds & _WORKED_OUT) and not self.statement.right.kinds & _WORKED_OUT
+        if self.reading.standing == "stated" or (is_result and self.works_out):
+            return ""
+        is_alike = skeleton(self.statement.left) == skeleton(self.statement.right)
+        return "" if not (is_alike or self.link.is_posed) and self.is_slip else "it may give the symbol a new value"
+
+    def _may_be_related(self) -> bool:
+        """Whether its symbols may be less free than plain numbers are: x̄ and x_i, or an exponent that is an index."""
+        names = (self.names[0] | self.names[1]) - self.reading.stated
+        stems = Counter(name.strip("$\\{").partition("_")[0] for name in names)
+        gap = gap_of(self.statement)
+        raised = {name for n in gap.walk() if n.kind == "^" and n.args[0].kind == "name" for name in n.args[1].free}
+        mentioned = {letter for d in self.link.definitions if not d.body for letter in d.mentions}
+        return (
+            self.is_abstract
+            or max(stems.values(), default=0) > 1
+            or bool(names & raised & set("ijlst") or names & mentioned)
+            or any(name[0].isupper() and name not in COUNTING for name in names)
+        )
+
+    def _for_bound(self) -> str:
+        link, statement = self.link, self.statement
+        if not self.names[0] | self.names[1]:
+            return "it may be a condition" if link.is_posed and link.role == "opens" else ""
+        if self.is_bare and (link.role == "opens" or self.lone or self.is_stated):
+            return "it is a condition on its symbols"
+        if link.role == "opens" and not self.works_out and (link.is_posed or (self.lone and not self.is_stated)):
+            return "it may be a condition on its symbols"
+        if self.lone - self.reading.stated and self.lone & self.names[0] and self.lone & self.names[1]:
+            return RELATES
+        if self.found.held or self.is_stated:
+            return ""
+        whole = {span.name for span in statement.spans if span.whole}
+        wide = with_negatives(statement, [name for name in self.reading.unstated if name not in whole | COUNTING])
+        elsewhere = survey(statement, scatter(statement, far=True), most=48).held
+        if elsewhere or survey(wide, scatter(wide, signed=True)).held:
+            return "it holds only for extreme or negative values, which the prose may assume"
+        return ""
+
+    def _for_limit(self) -> str:
+        statement, sizes = self.statement, set(self.statement.sizes)
+        for side, own, other in zip((statement.left, statement.right), self.names, self.names[::-1], strict=True):
+            if own - other and (not side.free & sizes or side.kind == "name"):
+                return RELATES
+        if self.lone and self.is_bare and (self.link.role == "opens" or self.lone - self.reading.stated):
+            return RELATES
+        if unknown := sorted(self.lone - self.reading.stated):
+            return f"{unknown[0]} may depend on {statement.sizes[0]}"
+        is_constant = not (statement.left.free & sizes and statement.right.free & sizes)
+        is_scale = is_constant and self.names[0] | self.names[1] and self.link.role == "opens" and not self.works_out
+        if is_scale and (self.link.is_posed or self.is_bare):
+            return "it may fix how a symbol scales"
+        if self.found.held or not (free := self.reading.unstated):
+            return ""
+        wide = with_negatives(statement, [name for name in free if name not in COUNTING])
+        return "it holds for negative values" if survey(wide, scatter(wide, signed=True), most=6).held else ""
+
+    def _imaginary(self) -> str:
+        gap = gap_of(self.statement)
+        for name in {"i", "j"}.intersection(self.reading.unstated) - {s.name for s in self.statement.spans if s.whole}:
+            excuse = f"{name} may be the imaginary unit"
+            if gap.kinds & {*_WORKED_OUT, "element"} or self.statement.limits:
+                return excuse
+            points = islice(scatter(self.statement), 1)
+            values = {key: sympy.Float(float(x), 30) for point in points for key, x in point.items()}
+            try:
+                if not abs(complex(to_sympy(gap, values | {name: sympy.I}).evalf(20))) > 1e-9:
+                    return excuse
+            except (TheoryError, TypeError, ValueError, OverflowError):
+                return excuse
+        return ""
+
+    def _tied(self) -> str:
+        names = self.names[0] | self.names[1]
+        stems = {stem for name in names for stem in (name, _stem(name))}
+        if (
+            self.statement.relation != "="
+            or self.statement.limits
+            or self.is_stated
+            or is_off_by_a_constant(self.found.failed)
+        ):
+            return ""
+        for tie in self.link.ties:
+            if tie.names and tie.names <= stems and self._is_bound_by(tie):
+                return f"it may rest on what line {tie.line} says of its symbols"
+        return ""
+
+    def _is_bound_by(self, tie: Tie) -> bool:
+        if tie.sides is None:
+            return True
+        sequences = sequences_in(*tie.sides)
+        left, right = (settled(side, sequences) for side in tie.sides)
+        spans = [Span(name, Fraction(0), float("inf"), sequence=name in sequences) for name in left.free | right.free]
+        try:
+            found = survey(statement_of(left, "=", right, sorted(spans, key=lambda span: span.name)))
+        except TheoryError:
+            return False
+        is_recurrence = len(left.free | right.free) > len(tie.names) and bool(found.failed)
+        is_solvable = bool(found.failed) and replace(found, held=[]).crosses
+        return (is_solvable or is_recurrence) and (self.found.crosses or not self.is_slip)
+
+
+def _stem(name: str) -> str:
+    return name.strip("${\\").removesuffix(CALL).partition("_")[0].partition("(")[0].rstrip("}")

@@ -1,0 +1,89 @@
+"""Where a statement holds and where it fails, on a fixed scatter of ordinary values."""
+
+import math
+import random
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from fractions import Fraction
+from itertools import count, islice
+
+from slopecheck.theory.general.arithmetic.balls import Estimate
+from slopecheck.theory.general.arithmetic.evaluation import CONSTANT_STYLE, SEQUENCE_STYLES, evaluators
+from slopecheck.theory.general.arithmetic.outcomes import Budget, OutOfWork
+from slopecheck.theory.general.steps.checking import Trial, compare
+from slopecheck.theory.general.steps.comparison import is_met, is_rough
+from slopecheck.theory.general.steps.sequences import with_draws
+from slopecheck.theory.general.steps.statement import Point, Span, Statement
+
+WORK_FOR_A_POINT = 1.5e5
+TRIES = 40  # for each point that must meet conditions
+# The decades that a point's values are drawn from, in turn: above 1, below it, and either side.
+_DECADES = ((0.05, 0.7), (-0.9, -0.05), (-0.7, 0.7), (0.02, 0.29), (-0.3, -0.02), (-1.3, 1.3))
+_FAR = ((1.0, 9.0), (-9.0, -1.0), (-6.0, 6.0), (-3.0, 3.0))
+
+
+@dataclass
+class Survey:
+    """At a `lopsided` point only one side has a value, and at an `empty` one neither has."""
+
+    held: list[Trial] = field(default_factory=list)
+    failed: list[Trial] = field(default_factory=list)
+    lopsided: list[Trial] = field(default_factory=list)
+    empty: list[Trial] = field(default_factory=list)
+
+    @property
+    def crosses(self) -> bool:
+        """Whether the sides meet somewhere, so that the statement has solutions as an equation."""
+        sides = [(found.left, found.right) for _, found in self.failed]
+        signs = {a.value > b.value for a, b in sides if isinstance(a, Estimate) and isinstance(b, Estimate)}
+        return bool(self.held) or len(signs) > 1
+
+
+def _value(span: Span, decades: tuple[float, float], source: random.Random, signed: bool) -> Fraction:
+    low, high, size = span.low, span.high, 10 ** source.uniform(*decades)
+    if span.sequence:
+        return Fraction(source.choice([draw for draw in range(36) if draw % SEQUENCE_STYLES != CONSTANT_STYLE]))
+    if span.whole:
+        size = round(size) if size > 100 else source.randint(3, 14)
+        if signed and low == -math.inf:
+            return Fraction(min(-size, high))
+        return Fraction(min(size if size >= low else low + size - 3, high)) if high > 20 else _between(span, source)
+    if low > -math.inf and high < math.inf:
+        value = low + (high - low) * source.uniform(0.02, 0.98)
+    elif low == -math.inf and high == math.inf:
+        value = -size if source.random() < (0.6 if signed else 0.3) else size
+    else:
+        value = high - size if low == -math.inf else size if low < 0 and not signed and size > 0.5 else low + size
+    return Fraction(min(max(Fraction(f"{value:.3g}"), low), high))
+
+
+def _between(span: Span, source: random.Random) -> Fraction:
+    return Fraction(source.randint(int(max(span.low, span.high - 20)), int(span.high)))
+
+
+def scatter(statement: Statement, *, far: bool = False, signed: bool = False) -> Iterator[Point]:
+    """Points that meet the conditions. They run out if few do."""
+    source, evaluate, sizes = random.Random(0), evaluators(Budget(math.inf))[0], set(statement.sizes)
+    conditions = [c for c in statement.conditions if sizes.isdisjoint(c.smaller.free | c.larger.free)]
+    decades, spans, misses = _FAR if far else _DECADES, with_draws(statement).spans, 0
+    for turn in count() if any(span.varies for span in spans) else [0]:
+        point = {span.name: _value(span, decades[turn % len(decades)], source, signed) for span in spans}
+        if all(is_met(condition, point, evaluate) for condition in conditions):
+            misses = 0
+            yield point
+        elif (misses := misses + 1) > TRIES * len(spans):
+            return
+
+
+def survey(statement: Statement, points: Iterable[Point] | None = None, most: int | None = None) -> Survey:
+    most = most or (12 if statement.limits or is_rough(statement) else 24)
+    drawn, found, precisions = with_draws(statement), Survey(), evaluators(Budget(WORK_FOR_A_POINT * min(most, 12)))
+    kept = {"holds": found.held, "fails": found.failed, "strays": found.failed, "one-sided": found.lopsided}
+    with suppress(OutOfWork):
+        for point in islice(scatter(statement) if points is None else points, 3 * most):
+            comparison = compare(drawn, point, precisions)
+            (kept | {"undefined": found.empty}).get(comparison.status, []).append((point, comparison))
+            if len(found.held) + len(found.failed) >= most:
+                break
+    return found

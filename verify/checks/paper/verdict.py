@@ -1,0 +1,195 @@
+"""The verdict on a link: supported on its plainest reading that holds, and refuted only if no reading does."""
+
+from dataclasses import replace
+from itertools import islice
+
+from slopecheck.theory.general.errors import TheoryError
+from slopecheck.theory.general.formulas.latex.symbols import paper_latex
+from slopecheck.theory.general.steps.checking import StepResult, Trial
+from slopecheck.theory.general.steps.corrections import correction_of
+from slopecheck.theory.general.steps.statement import INEQUALITIES, Statement
+from slopecheck.verify.checks.paper.excuses import MEANING, RELATES, Suspect
+from slopecheck.verify.checks.paper.link import PaperLink
+from slopecheck.verify.checks.paper.readings import NoLimit, Reading, bounds_of, readings_of
+from slopecheck.verify.checks.paper.region import show_condition, widest_region
+from slopecheck.verify.checks.paper.survey import Survey, scatter, survey
+from slopecheck.verify.checks.step import step_finding
+from slopecheck.verify.checks.step_wording import latex_of_statement, not_refuted, refuted, show_point
+from slopecheck.verify.core.results import Finding
+
+COMMENT = "% slopecheck:"
+FIRST_LOOK = 6  # points
+MOST_READINGS = 30
+
+
+def skipped(reason: str, advice: str = "") -> Finding:
+    return Finding(status="out-of-domain", reason=reason, advice=advice)
+
+
+def link_finding(link: PaperLink) -> Finding:
+    try:
+        return _finding(link)
+    except NoLimit:
+        names = sorted(name for name in link.left.free | link.right.free if name.isalpha())
+        size = next((name for name in "nNDTtdmCx" if name in names), names[0] if names else "")
+        advice = f"Give it with `{COMMENT} as {size} -> oo`." * bool(size)
+        return skipped("It is about a limit, and none is given in its symbols.", advice)
+    except TheoryError as error:
+        return skipped(f"It is not checked: {error}.")
+
+
+def _finding(link: PaperLink) -> Finding:
+    suspects: list[Suspect] = []
+    unrelated: Suspect | None = None
+    for reading in islice(readings_of(link), MOST_READINGS):
+        is_equation = reading.statement.relation == "="
+        found = survey(reading.statement, most=2 if reading.relates_unknowns and is_equation else FIRST_LOOK)
+        if reading.relates_unknowns and (found.failed or not found.held):
+            unrelated = unrelated or Suspect(link, reading, Survey())
+            continue
+        if found.held or not is_equation:
+            found = survey(reading.statement)
+        if found.held and not found.failed:
+            return _as_read(_holding(Suspect(link, reading, found)), reading)
+        suspects.append(Suspect(link, reading, found))
+    if unrelated and not suspects:
+        return _as_read(_excused(RELATES, unrelated), unrelated.reading)
+    return _failing(suspects)
+
+
+def _failing(suspects: list[Suspect]) -> Finding:
+    if partial := [suspect for suspect in suspects if suspect.found.held]:
+        best = next((suspect for suspect in partial if suspect.reading.standing != "case"), partial[0])
+        best = next((s for s in partial if s.reading.used == best.reading.used and "whole" in s.reading.manner), best)
+        return _as_read(_partial(best), best.reading)
+    excuses = []
+    for suspect in (suspect for suspect in suspects if not suspect.reading.manner):
+        if suspect.found.failed or (suspect.found.lopsided and suspect.is_stated):
+            suspect = replace(suspect, found=survey(suspect.statement))
+            if suspect.found.held:
+                return _as_read(_partial(suspect), suspect.reading)
+            if not (excuse := suspect.excuse()):
+                trial = (suspect.found.failed or suspect.found.lopsided)[0]
+                return _as_read(_refutation(suspect.statement, trial), suspect.reading)
+            excuses.append((excuse, suspect))
+    if not excuses:
+        return _as_read(_without_values(suspects[0]), suspects[0].reading)
+    excuse, suspect = next((pair for pair in excuses if pair[0] != RELATES), excuses[0])
+    return _as_read(_excused(excuse, suspect), suspect.reading)
+
+
+def _as_read(finding: Finding, reading: Reading) -> Finding:
+    lines = sorted({definition.line for definition in reading.used})
+    note = f"It uses the definition{'s' * (len(lines) > 1)} on line {', '.join(map(str, lines))}."
+    reason = f"{finding.reason} {note}" if lines and finding.status != "out-of-domain" else finding.reason
+    return finding.model_copy(update={"latex": latex_of_statement(reading.statement, paper_latex), "reason": reason})
+
+
+def _refutation(statement: Statement, trial: Trial) -> Finding:
+    return refuted(statement, StepResult("fails", (), trial), trial, correction_of(statement, trial))
+
+
+def _excused(excuse: str, suspect: Suspect) -> Finding:
+    unknown = sorted(name for name in suspect.lone if "$" not in name) or sorted(suspect.lone)
+    if unknown:
+        advice = f"If {unknown[0]} has a formula, `{COMMENT} define {unknown[0]} = ...` makes it checkable."
+    else:
+        ranges = ", ".join(f"{name} > 0" for name in suspect.reading.unstated[:4])
+        advice = f"If it is meant for all values, say so as in `{COMMENT} assume {ranges}; require`." * bool(ranges)
+    reason = RELATES.capitalize() if excuse == RELATES else f"It does not hold by itself, but {excuse}"
+    return skipped(f"{reason}.", advice * ("$" not in advice and not suspect.link.doubt))
+
+
+def _without_values(suspect: Suspect) -> Finding:
+    if suspect.lone - suspect.reading.stated and suspect.link.role == "opens":
+        return _excused(RELATES, suspect)
+    found = suspect.found
+    why = "A side has no value" if found.lopsided or found.empty else "The sides could not be compared"
+    return Finding(status="inconclusive", reason=f"{why} at the points tried.", advice=_assume("a > 1"))
+
+
+def _assume(conditions: str) -> str:
+    return f"Give the ranges with a comment such as `{COMMENT} assume {conditions}`."
+
+
+def _holding(suspect: Suspect) -> Finding:
+    link, reading, statement = suspect.link, suspect.reading, suspect.statement
+    if reading.standing == "case":
+        said = ", ".join(f"line {d.line}" for d in reading.used if d.standing == "case")
+        return skipped(f"It holds {reading.manner or f'with the values of {said}'}, and not in general.")
+    is_repeated = statement.left == statement.right and reading.standing != "stated" and len(reading.used) == 1
+    if link.head and (is_repeated or not reading.used) and statement.relation == "=":
+        return skipped("It repeats a definition." if reading.used else f"{RELATES.capitalize()}.")
+    if statement.relation != "=" and link.role == "opens" and suspect.is_bare and suspect.lone and not reading.used:
+        return skipped("It is a condition on its symbols.")
+    return _confirmed(suspect)
+
+
+def _partial(suspect: Suspect) -> Finding:
+    """It holds for some values. That is an error only where the comments allow values for which it never does."""
+    if suspect.reading.standing in {"case", "loose"}:
+        return _excused(RELATES if suspect.lone else "it may be meant for a special case", suspect)
+    if suspect.is_abstract and not suspect.is_stated:
+        return _excused(MEANING, suspect)
+    if (trial := _stated_failure(suspect, suspect.found)) and not suspect.excuse():
+        return _refutation(suspect.statement, trial)
+    is_bound = suspect.statement.relation in INEQUALITIES
+    if suspect.lone and (suspect.link.role == "opens" or not is_bound or suspect.is_bare) and not suspect.works_out:
+        return _excused(RELATES, suspect)
+    if suspect.lone & suspect.names[0] and suspect.lone & suspect.names[1]:
+        return _excused(RELATES, suspect)
+    return _confirmed(suspect)
+
+
+def _stated_failure(suspect: Suspect, found: Survey) -> Trial | None:
+    statement, stated = suspect.statement, suspect.reading.stated
+    for point, comparison in [*found.failed[:3], *found.lopsided[:2]] if stated else ():
+        others = ({**other, **{name: point[name] for name in stated & point.keys()}} for other in scatter(statement))
+        if not suspect.reading.unstated or not survey(statement, others).held:
+            return point, comparison
+    return None
+
+
+def _confirmed(suspect: Suspect) -> Finding:
+    """The full check of a link that holds at some points."""
+    reading, statement, found = suspect.reading, suspect.statement, suspect.found
+    manner = f" {reading.manner}" * bool(reading.manner)
+    if not reading.unstated and not found.failed:
+        finding = step_finding(statement)
+        if finding.status == "refuted" and (excuse := suspect.excuse()):
+            return _excused(excuse, suspect)
+        if finding.status != "inconclusive" or not (found.empty or found.lopsided):
+            said = f"It holds{manner}. " * (bool(manner) and finding.status == "supported")
+            return finding.model_copy(update={"reason": said + finding.reason, "advice": ""})
+    if found.lopsided and (trial := _stated_failure(suspect, found)) and not suspect.excuse():
+        return _refutation(statement, trial)
+    return _with_region(suspect, manner)
+
+
+def _with_region(suspect: Suspect, manner: str) -> Finding:
+    reading, statement, found = suspect.reading, suspect.statement, suspect.found
+    given = (*suspect.link.assumed, *suspect.link.beside)
+    positive = [s.name for s in statement.spans if s.low == 0 and not s.whole and bounds_of(s.name, given)[0] < 0]
+    region, below = widest_region(statement, found, positive)
+    if region.was_false and suspect.is_abstract:
+        return _excused(MEANING, suspect)
+    if region.result.status != "holds":
+        return _unexplained(suspect, region.result, region.was_false)
+    narrows_stated = any((c.smaller.free | c.larger.free) <= reading.stated for c in region.needed)
+    needs = ", ".join(map(show_condition, (*below, *region.needed)))
+    if region.was_false or narrows_stated:
+        reason = f"It holds{manner} if {needs}, but not for all values."
+        return Finding(status="inconclusive", reason=reason, advice=_assume(needs))
+    finding = not_refuted(region.statement, region.result, proved=False)
+    said = f"It holds{manner}{f' if {needs}' * bool(needs)}. " * bool(needs or manner)
+    return finding.model_copy(update={"reason": said + finding.reason})
+
+
+def _unexplained(suspect: Suspect, result: StepResult, was_false: bool) -> Finding:
+    found = suspect.found
+    failure = found.failed[0] if found.failed else result.trial if was_false else None
+    if failure:
+        reason = f"It holds at {show_point(found.held[0][0])}, but not at {show_point(failure[0])}."
+    else:
+        reason = f"It holds at {len(found.held)} points, but the range in which it does was not found."
+    return Finding(status="inconclusive", reason=reason, advice=_assume("a > 1"))
