@@ -6,8 +6,8 @@ from typing import Any
 
 import sympy
 
-from slopecheck.theory.general.formulas.parser import parse_tree
-from slopecheck.theory.general.formulas.rewriting import substituted
+from slopecheck.theory.general.formulas.rewriting import variable
+from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.verify.checks.budgets import BUDGET, FEWEST_BUDGETS, LOSS, BudgetSweep, SpentBudgets
 from slopecheck.verify.checks.finite_size import FiniteSize
 from slopecheck.verify.checks.frontier import Frontier, terms_in_budget
@@ -25,7 +25,8 @@ class ComputeOptimal:
     `prediction` is the loss as a formula in both sizes, whose minimum under the cost is derived. It need only hold up
     to constants. Or it maps "loss" and the sizes' names to laws in C. `exact` is the mean loss at finite sizes, and
     stands for a missing prediction. `sweep` is a `BudgetSweep`, or one for each valley of a curve that has several.
-    `judged` names what must agree, the headline first, and `rivals` holds wrong laws in C for that one.
+    `judged` names what must agree, the headline first, and `rivals` holds wrong laws in C for that one. The
+    `correction` "1/size" allows for errors of the order of one over the size that grows more slowly.
     """
 
     prediction: Any = None
@@ -97,10 +98,9 @@ class ComputeOptimal:
         return Frontier(self, settings, plans, terms, None if typed else formula, finite, exact_terms)
 
     def _minimum(self, loss: Any, settings: Settings) -> Asymptotics:
-        first, second = names = self.sweep[0].names
-        parts = {"#loss": settings.tree(loss, *names), "#cost": settings.tree(self.sweep[0].cost, *names)}
-        tree = parse_tree(f"minimum(`#loss`, `{first}`, `{second}`, `#cost` = {BUDGET})", [*parts, BUDGET])
-        return Asymptotics(substituted(tree, parts), BUDGET)
+        names = self.sweep[0].names
+        spent = Node("=", (settings.tree(self.sweep[0].cost, *names), variable(BUDGET)))
+        return Asymptotics(Node("minimum", (settings.tree(loss, *names), *map(variable, names), spent)), BUDGET)
 
 
 def _laws(formula: Asymptotics, names: Sequence[str], settings: Settings) -> dict[str, Any]:

@@ -31,6 +31,7 @@ from slopecheck.verify.stats.judgement import Verdict, show_interval, simultaneo
 from slopecheck.verify.stats.slope import SlopeFit, fit_slope
 from slopecheck.verify.stats.value import check_interval
 
+INVERSE_SIZE, SLOWEST_ORDER = "1/size", 0.05
 MOST_CURVES_DRAWN = 5
 CLEARLY_LOWER = 2  # standard errors, by which a later valley must be lower to be the one that is judged
 
@@ -110,6 +111,10 @@ class Frontier:
     def fit(self, valley: MeasuredValley, name: str) -> SlopeFit:
         """The exponent in C of the loss or of a size, with the sign that is reported."""
         options: dict[str, Any] = {"correction": self.check.correction, "log_power": self.terms[name].log_power}
+        if self.check.correction == INVERSE_SIZE:
+            ends = [(each.budget, each.centre, valley.plan.second(each.centre, each.budget)) for each in valley.curves]
+            growth = np.log(ends[-1]) - np.log(ends[0])
+            options["correction"] = float(max(min(growth[1:]) / growth[0], SLOWEST_ORDER))
         if self.finite and (shape := self._exact_shape(valley, name)):
             options |= {"shape": shape.__getitem__, "correction": self.finite.correction}
         found = fit_slope(**valley.points(name), **options)

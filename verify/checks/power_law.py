@@ -3,12 +3,14 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
 import sympy
 
+from slopecheck.theory.general.errors import TheoryError
 from slopecheck.verify.checks.finite_size import DEFAULT_REACH, FiniteSize, at_settings
 from slopecheck.verify.checks.limit import ExactLimit, derived_limit, exact_limit, first_link
 from slopecheck.verify.checks.plots import power_law_plots
@@ -19,6 +21,7 @@ from slopecheck.verify.claims.conclusion import as_link, conclude, judge_rivals
 from slopecheck.verify.claims.prediction import (
     IF_STATED,
     LeadingTerm,
+    derived_term,
     formulas,
     leading_term,
     size_symbol,
@@ -165,12 +168,20 @@ class Chain:
         self.limit: ExactLimit | None = None
         if self.finite:
             self.exact = at_settings(self.finite.value, settings, law.sweep.sizes)
-            unbounded = at_settings(self.finite.limit, settings, ()) if self.finite.limit else self.exact
-            largest = max(law.sweep.sizes)
-            reach, derived = self.finite.reach or DEFAULT_REACH * largest, law.exact_limit
-            self.limit = (
-                derived_limit(derived, self.term) if derived else exact_limit(unbounded, self.term, largest, reach)
-            )
+            self.limit = derived_limit(law.exact_limit, self.term) if law.exact_limit else self._followed(self.finite)
+
+    def _followed(self, finite: FiniteSize) -> ExactLimit:
+        """The exact value's limit, by following it out. Where a formula settles too slowly for that, it is derived."""
+        unbounded = at_settings(finite.limit, self.settings, ()) if finite.limit else self.exact
+        largest, written = max(self.law.sweep.sizes), FiniteSize.of(self.law.exact)
+        found = exact_limit(unbounded, self.term, largest, finite.reach or DEFAULT_REACH * largest)
+        settled = max(found.exponent.error, found.log_ratio.error) < NEGLIGIBLE * self.allowed
+        if not settled and written and written.is_formula and not (written.limit or written.reach):
+            with suppress(NoLaw, TheoryError):
+                own = derived_term(Asymptotics(written.value, str(self.size)).regime(self.settings), self.settings)
+                if own.log_power == self.term.log_power:
+                    return derived_limit(own, self.term)
+        return found
 
     def _options(self, own: LeadingTerm | None) -> dict[str, Any]:
         """How to fit. `own` is the asymptote of the exact value, by which the finite-size factor is known."""

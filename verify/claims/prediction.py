@@ -7,12 +7,13 @@ from typing import Any
 
 import sympy
 
+from slopecheck.theory.general.errors import TheoryError
 from slopecheck.verify.claims.claim import Settings
+from slopecheck.verify.claims.regimes import Asymptotics, NoLaw
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.results import Formula
 
 ROUNDING = 1e-3  # relative; lets a prediction be typed to four digits
-CHECK_SIZES = (10**200, 10**400)
 
 
 class _Default(float):
@@ -59,27 +60,37 @@ def size_symbol(prediction: Any, settings: Settings, variable: Any = None) -> An
 
 
 def leading_term(prediction: Any, variable: Any, settings: Settings) -> LeadingTerm:
-    """The prediction's behaviour at large sizes. Parameters become numbers first, where SymPy's limits are sound."""
-    size, log_size = sympy.Dummy(positive=True), sympy.Dummy(positive=True)
-    named = {symbol: size for symbol in prediction.free_symbols if str(symbol) == str(variable)}
-    constant, law = settings.substitute(prediction.xreplace(named)).as_independent(size, as_Add=False)
-    for symbol in law.free_symbols - {size}:
-        settings.evaluate(symbol)
-    not_a_power = InputError(f"{prediction} is not a power of {variable} at large {variable}: give its leading term")
-    try:
-        factor, exponent = sympy.powsimp(law).as_coeff_exponent(size)
-        if factor.xreplace({sympy.log(size): log_size}).has(size):
-            rational = sympy.nsimplify(law, rational=True)
-            factor, negated = rational.subs(size, 1 / size).leadterm(size, logx=-log_size)
-            exponent = -negated
-        factor, negated_log_power = factor.subs(sympy.log(size), log_size).subs(log_size, 1 / size).leadterm(size)
-        found = LeadingTerm(float(factor), float(exponent), -float(negated_log_power))
-        ratios = [float(law.evalf(30, subs={size: x}) / found.unit(x)) / found.prefactor for x in CHECK_SIZES]
-    except (ArithmeticError, TypeError, ValueError, NotImplementedError, sympy.PoleError) as error:
-        raise not_a_power from error
-    if not abs(ratios[1] - 1) <= min(0.1, abs(ratios[0] - 1)) + 1e-9:
-        raise not_a_power
-    return LeadingTerm(settings.evaluate(constant) * found.prefactor, found.exponent, found.log_power)
+    """The prediction's behaviour at large sizes. Plain powers are read off it, and the engine derives the rest."""
+    name = str(variable)
+    size = sympy.Symbol(name, positive=True)
+    law = settings.substitute(settings.expression(prediction, name), but=[name])
+    constant, varying = law.as_independent(size, as_Add=False)
+    powers, others = {size: 0.0, sympy.log(size): 0.0}, []
+    for factor in sympy.Mul.make_args(varying):
+        base, power = factor.as_base_exp()
+        if base in powers and not power.has(size):
+            powers[base] += settings.evaluate(power)
+        elif factor != 1:
+            others.append(factor)
+    rest = LeadingTerm(1.0, 0.0)
+    if others:
+        for symbol in varying.free_symbols - {size}:
+            settings.evaluate(symbol)
+        try:
+            rest = derived_term(Asymptotics(sympy.Mul(*others), name).regime(settings), settings)
+        except (NoLaw, TheoryError) as error:
+            raise InputError(f"{prediction} is not a power of {name} at large {name}: give its leading term") from error
+    exponent, log_power = powers.values()
+    return LeadingTerm(
+        settings.evaluate(constant) * rest.prefactor, exponent + rest.exponent, log_power + rest.log_power
+    )
+
+
+def derived_term(regime: Any, settings: Settings) -> LeadingTerm:
+    """A regime of the derivation engine, in numbers."""
+    if regime.prefactor is None:
+        raise NoLaw(f"the formula tends to {regime.leading}, whose prefactor is no constant")
+    return LeadingTerm(*map(settings.evaluate, (regime.prefactor, regime.exponent, regime.log_power or 0)))
 
 
 def states_prefactor(prediction: Any, variable: Any) -> bool:

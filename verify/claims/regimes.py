@@ -67,7 +67,7 @@ class Asymptotics:
         """The laws in these parameters, or None. They only add rivals and borders, so no verdict waits for them."""
         try:
             return self.laws(settings, names) if set(names) & self._values(settings).keys() else None
-        except (TheoryError, ImportError):
+        except TheoryError:
             return None
 
     def neighbours(self, settings: Settings) -> dict[str, Any]:

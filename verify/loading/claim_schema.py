@@ -165,6 +165,7 @@ class BudgetClaim(TwoSizes):
     around: Text | None = None
     fractional: Names = []
     judged: Names = []
+    correction: Literal["unknown", "none", "floor", "1/size"] | Orders = "unknown"  # type: ignore[assignment]
     prediction: Text | dict[str, Text] | None = None  # type: ignore[assignment]
 
 
