@@ -7,7 +7,7 @@ from typing import Any
 
 from slopecheck.verify.checks.power_law import Chain, PowerLaw, short_of_the_limit
 from slopecheck.verify.checks.study import finding_from
-from slopecheck.verify.claims.claim import EXPONENT_MUTATIONS, Check, Data, Settings, prepared
+from slopecheck.verify.claims.claim import EXPONENT_MUTATIONS, Check, Data, Settings, innermost, prepared
 from slopecheck.verify.claims.conclusion import as_link, conclude, judge_rivals
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.results import Finding, Link, Plot
@@ -38,7 +38,18 @@ class AllOf:
 
     @property
     def asymptotics(self) -> Any:
-        return getattr(next(iter(self.parts.values())), "asymptotics", None)
+        return getattr(innermost(next(iter(self.parts.values()))), "asymptotics", None)
+
+    @property
+    def free_sweeps(self) -> Mapping[str, bool]:
+        """Those of its parts, where every part that uses the sweep agrees."""
+        uses = [(sweep.name, getattr(innermost(part), "free_sweeps", {})) for part in self.parts.values() for sweep in part.sweeps()]
+        fixed = {name for name, free in uses if name not in free}
+        return {name: all(free[name] for own, free in uses if own == name) for name, _ in uses if name not in fixed}
+
+    def undecided_sweeps(self, finding: Finding) -> set[str]:
+        undecided = {link.name for link in finding.links if link.status == "undecided"}
+        return {sweep.name for name, part in self.parts.items() if name in undecided for sweep in part.sweeps()}
 
     def sweeps(self) -> Sequence[Sweep]:
         return [sweep for part in self.parts.values() for sweep in part.sweeps()]

@@ -227,7 +227,7 @@ def _law_in_latex(name: str, term: LeadingTerm) -> str:
 def _window_advice(valley: MeasuredValley) -> str:
     lowest, name = valley.summaries[-1].centre.argmin(), valley.plan.names[0]
     if 0 < lowest < len(valley.summaries[-1].centre) - 1:
-        return "Noise hides the minima: run it with --effort 4, or widen `window`."
+        return "Noise hides the minima, which a wider `window` may show."
     return f"The loss still falls towards {'larger' if lowest else 'smaller'} {name}: move `window` that way."
 
 

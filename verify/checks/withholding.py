@@ -38,8 +38,8 @@ class _Early:
         return _Early(prepared(self.check, settings), self.why, self.advice)
 
     @property
-    def asymptotics(self) -> Any:
-        return getattr(self.check, "asymptotics", None)
+    def wrapped(self) -> Check:
+        return self.check
 
     def sweeps(self) -> Sequence[Sweep]:
         return self.check.sweeps()

@@ -126,6 +126,11 @@ def prepared(check: Check | Callable[[Settings], Check], settings: Settings) -> 
     return prepare(settings) if (prepare := getattr(check, "prepare", None)) else check
 
 
+def innermost(check: Any) -> Any:
+    """The check itself, under any that only wrap it."""
+    return innermost(check.wrapped) if hasattr(check, "wrapped") else check
+
+
 EXPONENT_MUTATIONS = {"+10%": 1.1, "-10%": 0.9}
 PREFACTOR_MUTATIONS = {"+25%": 1.25, "-25%": 0.75}
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from slopecheck.verify.claims.run import Plan, measure
+from slopecheck.verify.claims.plan import Plan
+from slopecheck.verify.claims.run import measure
 from slopecheck.verify.core.results import Status
 from slopecheck.verify.running.runner import Runner
 

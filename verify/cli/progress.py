@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
-from slopecheck.verify.claims import run
+from slopecheck.verify.claims import plan
 from slopecheck.verify.report.terminal import printable
 
 
 @contextmanager
-def show_progress() -> Iterator[run.Progress]:
+def show_progress() -> Iterator[plan.Progress]:
     console = Console(stderr=True)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     tasks: dict[str, TaskID] = {}

@@ -1,10 +1,11 @@
 """What the commands that run claims share: their options, the run, the report and the exit status."""
 
+import math
 import shlex
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import chdir, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
@@ -38,6 +39,10 @@ GridOption = Annotated[
     ),
 ]
 EffortOption = Annotated[float, typer.Option("--effort", metavar="K", help="Multiply every number of trials by K.")]
+SettleOption = Annotated[
+    str | None,
+    typer.Option("--settle", metavar="TIME", help="Add trials and sizes until each claim is decided, for at most 90s, 10min, 2h."),
+]
 OutOption = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where the results and the report go.")]
 WorkersOption = Annotated[int | None, typer.Option("--workers", help="Local processes. By default, one a core.")]
 StoreOption = Annotated[
@@ -68,6 +73,7 @@ class RunOptions:
     profile: Literal["quick", "full"] = "quick"
     seed: int = 0
     effort: float = 1
+    settle: str | None = None
     out: Path = DEFAULT_FOLDER
     device: str = "cpu"
     workers: int | None = None
@@ -83,6 +89,7 @@ class RunOptions:
         settings = [word for assignment in self.assignments or () for word in ("--set", assignment)]
         device = [] if self.device == "cpu" else ["--device", self.device]
         effort = [] if self.effort == 1 else ["--effort", f"{self.effort:.15g}"]
+        effort += ["--settle", self.settle] if self.settle else []
         return shlex.join(
             ["slopecheck", *words, *settings, "--profile", self.profile, "--seed", str(self.seed), *effort, *device]
         )
@@ -106,6 +113,7 @@ def open_runner(options: RunOptions) -> "Runner":
 
 def _run(load: Callable[[], Sequence["Claim"]], options: RunOptions) -> "Results":
     parameters = parse_axes(options.assignments)
+    settle = None if options.settle is None else parse_duration(options.settle, "--settle")
     require_writable(options.out)
 
     from slopecheck.verify.claims.run import run_claims
@@ -128,6 +136,7 @@ def _run(load: Callable[[], Sequence["Claim"]], options: RunOptions) -> "Results
                     runner=runner,
                     progress=progress,
                     effort=options.effort,
+                    settle=settle,
                 )
         except KeyboardInterrupt:
             resumes = "" if options.store == "none" else " Finished trials are stored, and the same command resumes."
@@ -135,12 +144,26 @@ def _run(load: Callable[[], Sequence["Claim"]], options: RunOptions) -> "Results
             raise typer.Exit(EXIT_INTERRUPTED) from None
 
 
+def _with_commands(results: "Results", words: Sequence[str], options: RunOptions) -> "Results":
+    """The results, with the command that repeats them and, where the advice is to settle a claim, the one for that."""
+    from slopecheck.verify.claims.advice import SETTLE, SETTLE_LONGER
+
+    minutes = max(10, math.ceil(4 * parse_duration(options.settle or "1", "--settle") / 60))
+    command = replace(options, settle=f"{minutes}min").command(words)
+    advice = f"This adds trials until it is decided, and keeps those that are stored: {command}"
+    claims = [
+        claim.model_copy(update={"advice": claim.advice.replace(SETTLE, advice).replace(SETTLE_LONGER, advice)})
+        for claim in results.claims
+    ]
+    return results.model_copy(update={"command": options.command(words), "claims": tuple(claims)})
+
+
 def run_and_report(load: Callable[[], Sequence["Claim"]], words: Sequence[str], options: RunOptions) -> NoReturn:
     """Run the claims that `load` returns, write and show the report, and exit with the verdicts' status.
 
     `words` is the command's name and its own arguments. A claim whose id is among them was asked for by name.
     """
-    results = _run(load, options).model_copy(update={"command": options.command(words)})
+    results = _with_commands(_run(load, options), words, options)
 
     from rich.console import Console
 

@@ -99,8 +99,8 @@ class _Blaming:
     path: Path
 
     @property
-    def asymptotics(self) -> object:
-        return getattr(self.check, "asymptotics", None)
+    def wrapped(self) -> Check:
+        return self.check
 
     def sweeps(self) -> Sequence[Sweep]:
         with _blamed(self.path):

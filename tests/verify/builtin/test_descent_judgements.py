@@ -11,7 +11,7 @@ from slopecheck.verify.builtin.sparse import relu
 from slopecheck.verify.builtin.sparse.descent import failure
 from slopecheck.verify.builtin.sparse.descent.clipping import GD_CLIPPING, SWEEP
 from slopecheck.verify.builtin.sparse.descent.stability import GD_STABILITY, ORDINARY, SPIKED
-from slopecheck.verify.claims.run import plan_claim
+from slopecheck.verify.claims.plan import plan_claim
 from slopecheck.verify.running.runner import Runner
 from slopecheck.verify.running.sweep import Trials
 

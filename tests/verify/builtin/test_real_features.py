@@ -6,7 +6,7 @@ import pytest
 
 from slopecheck.verify import InputError
 from slopecheck.verify.builtin.sparse.real_features import feature_claims
-from slopecheck.verify.claims.run import plan_claim
+from slopecheck.verify.claims.plan import plan_claim
 from slopecheck.verify.running.runner import Runner
 from slopecheck.verify.tables.counts import read_counts
 

@@ -12,7 +12,7 @@ from slopecheck.verify.builtin.sparse.scales import Scales, at_point
 from slopecheck.verify.builtin.sparse.student import combined_law, double_descent, frontier, frontier_trend
 from slopecheck.verify.builtin.sparse.student.fixed_compute import NARROW, WIDE, CurveLayout
 from slopecheck.verify.builtin.sparse.student.surface import plan_surface
-from slopecheck.verify.claims.run import plan_claim
+from slopecheck.verify.claims.plan import plan_claim
 from slopecheck.verify.core.results import Finding, Link
 from slopecheck.verify.running.sweep import Trials
 

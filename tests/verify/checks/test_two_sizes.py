@@ -18,7 +18,7 @@ from slopecheck.verify import (
     run_claims,
 )
 from slopecheck.verify.claims.mutation import judge_mutants
-from slopecheck.verify.claims.run import plan_claim
+from slopecheck.verify.claims.plan import plan_claim
 
 SIZES = {"N": [4**k for k in range(2, 8)], "D": [4**k for k in range(2, 8)]}
 BUDGETS = [10.0**k for k in range(4, 12)]

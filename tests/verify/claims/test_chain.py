@@ -22,7 +22,7 @@ from slopecheck.verify import (
 )
 from slopecheck.verify.checks.limit import extrapolate
 from slopecheck.verify.claims.mutation import judge_mutants
-from slopecheck.verify.claims.run import plan_claim
+from slopecheck.verify.claims.plan import plan_claim
 from slopecheck.verify.core.exit_status import exit_status
 from slopecheck.verify.core.results import ClaimResult
 

@@ -104,7 +104,7 @@ def _out_of_reach(settings: Settings) -> Study:
     return unmeasured(
         f"Nothing was measured: the law sets in near D = 1e{math.ceil(_onset(settings))}, where samples come "
         "to outnumber the coordinates seen, and the sweep cannot go far enough past that.",
-        f"It needs sizes up to {SHORTEST_RANGE} times that. Set D to such a size, or raise alpha1 or M.",
+        f"It needs sizes up to {SHORTEST_RANGE} times that. Ask for them with --set D=, or raise alpha1 or M.",
         predicted=settings.evaluate(laws.derive_bayes_gap().law.exponent),
         derivation=laws.derive_bayes_gap().steps,
     )

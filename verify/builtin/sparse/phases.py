@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache, partial
 from typing import Any
@@ -54,6 +54,7 @@ POINTS = (("-1/2", "3/10"), ("-1", "1"), ("1/2", "-1/2"), ("2", "-3/2"))
 BOUNDARY = ("0", "1/2")  # its samples are the noisiest, so only the full profile has time for it
 CROSSOVER = 1 / 3  # this near α1 = 0, the finite-size error falls too slowly to extrapolate
 STEEPEST = 6
+DIAGRAM_TOLERANCE = 0.1
 COORDINATES_A_SAMPLE = 8
 MOST_ROWS = 1e18
 
@@ -238,4 +239,35 @@ PHASES = Claim(
     PAPER,
     {name: DEFAULTS[name] for name in ("alpha1", "alpha2")},
     requirements=MODEL_EXISTS,
+)
+
+
+def data_exponent_law(settings: Settings) -> Check:
+    """One point of the diagram. Its phase, and the borders that are drawn, come from the derived law."""
+    phases, sparsity = derive_phases(), settings["alpha1"]
+    if 0 < abs(sparsity) < CROSSOVER or settings.evaluate(phases.dense_exponent) > STEEPEST:
+        return out_of_reach("α₁ is within 1/3 of the border, or the loss is too steep for the sizes that can be run")
+    other = phases.dense_exponent if sparsity > 0 else phases.sparse_exponent
+    point = at_point(settings, sparsity, settings["alpha2"])
+    return replace(
+        _data_law(point, f"α₁ = {float(sparsity):g}, α₂ = {float(settings['alpha2']):g}"),
+        prediction=D**-phases.data_exponent,
+        rivals={"the law of the other phase": D**-other} if sparsity > -1 else {},
+        tolerance=DIAGRAM_TOLERANCE,
+        falling=True,
+        quantity="exponent of the Bayes loss in D",
+        symbol=r"\alpha_D",
+        y_label="Bayes loss",
+        derivation=phases.steps,
+    )
+
+
+PHASE_DIAGRAM = Claim(
+    "sparse.phase-diagram",
+    data_exponent_law,
+    "The Bayes loss falls with data as fast as with width where α₁ ≤ 0, and α₁ + 1 times more slowly where α₁ > 0.",
+    PAPER,
+    {name: DEFAULTS[name] for name in ("alpha1", "alpha2")},
+    requirements=MODEL_EXISTS,
+    grid={"alpha1": ["-1", "-1/2", "1/2", "1", "2"], "alpha2": ["-3/2", "-1/2", "3/10", "1"]},
 )

@@ -145,7 +145,7 @@ def _decide(sizes: Mapping[str, list[int]], linear: float, design: str, data: Da
         status="supported" if inside else "inconclusive",
         reason=f"The 99% interval of the gap, {_shown(verdicts[0])} by minimum norm, "
         f"{'lies' if inside else 'does not lie, for both fits,'} between 0 and the linear gap of {linear:.4g}.",
-        advice="" if inside else "Use the full profile, or parameters at which the linear gap is wider.",
+        advice="" if inside else "Use --profile full, or parameters at which the linear gap is wider.",
         quantity="gap between exponents α_N − α_D with ReLU",
         symbol=r"\alpha_N - \alpha_D",
         latex=rf"0 < \alpha_N - \alpha_D < {linear:.4g}",

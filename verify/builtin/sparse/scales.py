@@ -15,7 +15,7 @@ CROWDED = 0.03  # above this K/D, enough rare coordinates share a sample to move
 CUT_OFF = 0.01
 FEW_SEEN = 100
 STEEP = 3.01  # above this α_D, the first few unseen coordinates hold most of the loss
-ADVICE = "The full profile reaches further. So do M = inf, and parameters nearer alpha1 = 1, alpha2 = 0.3."
+ADVICE = "--profile full reaches further. So do M = inf, and parameters nearer --set alpha1=1 --set alpha2=3/10."
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ STATUS_COLUMNS = ["true: supported", "inconclusive", "refuted", "wrong: supporte
 HEADINGS = {
     "slopes": ["family", "true refuted", "10% wrong supported", "interval holds truth", "true supported"],
     "advice": ["family", "inconclusive", "with a plan", "settled by it", "settled wrongly"],
+    "settle": ["family", "claims", "decided at the first look", "in the end", "wrongly"],
     "shapes": ["curve", "trials", "recognised", "straight line's slope supported"],
     "agreement": ["scenario", "true: holds", "undecided", "fails", "wrong: holds", "undecided", "fails"],
     "others": ["scenario", *STATUS_COLUMNS],
@@ -55,13 +56,15 @@ def command(
 
 
 def _jobs(table: str, curves: int, seed: int) -> list[tuple[str, Callable[[], Any]]]:
-    from slopecheck.verify.calibration import families, scenarios
+    from slopecheck.verify.calibration import families, scenarios, settling
     from slopecheck.verify.calibration import rates as calibration
 
     if table == "slopes":
         return [(each.name, partial(calibration.calibrate, each, curves, seed)) for each in families.FAMILIES]
     if table == "advice":
         return [(each.name, partial(calibration.follow_advice, each, curves, seed)) for each in families.UNSETTLED]
+    if table == "settle":
+        return [(each.name, partial(settling.settle_rates, each, curves, seed)) for each in settling.SETTLED]
     if table == "shapes":
         shapes = [(name, trials) for name in scenarios.NO_POWER_LAWS for trials in (24, 1)]
         return [(name, partial(calibration.recognise, name, trials, curves, seed)) for name, trials in shapes]
@@ -73,7 +76,7 @@ def _cells(table: str, row: Any) -> list[str]:
     if table == "slopes":
         pairs = zip(asdict(row.slopecheck).values(), asdict(row.straight_line).values(), strict=True)
         return [row.family, *("-" if ours is None else f"{ours:.1%} ({line:.1%})" for ours, line in pairs)]
-    if table == "advice":
+    if table in ("advice", "settle"):
         return [str(value) for value in asdict(row).values()]
     if table == "shapes":
         return [row.shape, str(row.trials), f"{row.recognised:.1%}", f"{row.line_supported:.1%}"]

@@ -8,7 +8,7 @@ import typer
 from slopecheck.verify.cli.options import JsonOption, SeedOption
 from slopecheck.verify.cli.running import (
     DEFAULT_FOLDER,
-    EffortOption,
+    EffortOption, SettleOption,
     OutOption,
     ProfileOption,
     RunOptions,
@@ -31,6 +31,7 @@ def command(
     profile: ProfileOption = "quick",
     seed: SeedOption = 0,
     effort: EffortOption = 1,
+    settle: SettleOption = None,
     out: OutOption = DEFAULT_FOLDER,
     workers: WorkersOption = None,
     store: StoreOption = None,
@@ -47,6 +48,6 @@ def command(
         return feature_claims(counts, mode)
 
     options = RunOptions(
-        profile=profile, seed=seed, effort=effort, out=out, workers=workers, store=store, as_json=as_json
+        profile=profile, seed=seed, effort=effort, settle=settle, out=out, workers=workers, store=store, as_json=as_json
     )
     run_and_report(load, ["features", str(file), "--mode", mode, *(["--text"] if text else [])], options)

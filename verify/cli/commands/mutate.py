@@ -33,7 +33,7 @@ def command(
     from rich.console import Console
 
     from slopecheck.verify.claims.mutation import judge_mutants
-    from slopecheck.verify.claims.run import plan_claims
+    from slopecheck.verify.claims.plan import plan_claims
     from slopecheck.verify.core.exit_status import UNEXPECTED
     from slopecheck.verify.loading.targets import select_claims
     from slopecheck.verify.report.terminal import printable

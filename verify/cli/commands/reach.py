@@ -9,7 +9,7 @@ from slopecheck.verify.cli.options import DeviceOption, JsonOption, SeedOption
 from slopecheck.verify.cli.running import (
     DEFAULT_FOLDER,
     EffortOption,
-    OutOption,
+    OutOption, EffortOption, SettleOption,
     ProfileOption,
     RecheckOption,
     RunOptions,
@@ -59,6 +59,8 @@ def command(
     profile: ProfileOption = "quick",
     seed: SeedOption = 0,
     effort: EffortOption = 1,
+    effort: EffortOption = 1,
+    settle: SettleOption = None,
     out: OutOption = DEFAULT_FOLDER,
     device: DeviceOption = "cpu",
     workers: WorkersOption = None,
@@ -90,7 +92,7 @@ def command(
     files = [word for flag, value in given.items() if value for word in (flag, str(value))]
     options = RunOptions(
         profile=profile,
-        seed=seed,
+        seed=seed, effort=effort, settle=settle,
         effort=effort,
         out=out,
         device=device,

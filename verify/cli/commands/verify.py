@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from slopecheck.verify.cli.options import DeviceOption, JsonOption, SeedOption
 from slopecheck.verify.cli.running import (
     DEFAULT_FOLDER,
-    EffortOption,
+    EffortOption, SettleOption,
     GridOption,
     OutOption,
     ProfileOption,
@@ -30,6 +30,7 @@ def command(
     profile: ProfileOption = "quick",
     seed: SeedOption = 0,
     effort: EffortOption = 1,
+    settle: SettleOption = None,
     out: OutOption = DEFAULT_FOLDER,
     device: DeviceOption = "cpu",
     workers: WorkersOption = None,
@@ -51,7 +52,7 @@ def command(
         assignments=assignments,
         profile=profile,
         seed=seed,
-        effort=effort,
+        effort=effort, settle=settle,
         out=out,
         device=device,
         workers=workers,

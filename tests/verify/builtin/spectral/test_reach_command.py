@@ -6,7 +6,7 @@ import pytest
 from slopecheck.numerics.spectral import training
 from slopecheck.verify.builtin.spectral import protocol
 from slopecheck.verify.builtin.spectral.own_data import reach_claims
-from slopecheck.verify.claims.run import plan_claim
+from slopecheck.verify.claims.plan import plan_claim
 from slopecheck.verify.cli.commands.reach import NAMES, PREFIX
 
 IMAGES = np.random.default_rng(0).integers(256, size=(64, 32, 32, 3), dtype=np.uint8)

@@ -75,7 +75,7 @@ def failure_law(settings: Settings) -> Check:
     if largest < SHORTEST_RANGE * smallest:
         return unmeasured(
             f"At these parameters the law sets in near D = {smallest:.3g}, and the sweep must end too soon after.",
-            f"Raise D or M, so that the sweep can reach D = {SHORTEST_RANGE * smallest:.3g} or more.",
+            f"Run it with --set M=inf --set D={2 * SHORTEST_RANGE * smallest:.0e}, so that the sweep goes far enough.",
         )
     derived, sizes = derive_spike_probability(), spaced_sizes(smallest, largest, settings.by_profile(quick=11, full=17))
     arguments = {"model": simulated_model(settings), "limit": stable_limit(settings)}
