@@ -53,7 +53,9 @@ SPARSE = Theory(
         Entry("sparse.gd-clipping", "sparse.descent.clipping", "Clipping bounds the loss where GD diverges"),
         Entry("sparse.relu", "sparse.relu", "With ReLU features the gap shrinks but stays"),
         Entry("sparse.phases", "sparse.phases", "One exponent for α1 ≤ 0, two above"),
-        Entry("sparse.phase-diagram", "sparse.phases", "α_D over a grid of α1 and α2, on the derived borders", slow=True),
+        Entry(
+            "sparse.phase-diagram", "sparse.phases", "α_D over a grid of α1 and α2, on the derived borders", slow=True
+        ),
     ),
     quantities=_served_by(
         "sparse.commands.evaluations",

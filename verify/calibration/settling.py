@@ -15,7 +15,15 @@ from slopecheck.verify.stats.slope import check_slope
 LOOKS = 6
 MOST_TRIALS = 300_000
 # More work cannot decide a curve that has left its law at the largest sizes, unless its shape is known.
-_NAMES = ("correction", "heavy tails", "skewed trials", "6 to 8 doublings", "4 sizes, 3 trials", "known shape, skewed", "both")
+_NAMES = (
+    "correction",
+    "heavy tails",
+    "skewed trials",
+    "6 to 8 doublings",
+    "4 sizes, 3 trials",
+    "known shape, skewed",
+    "both",
+)
 SETTLED = tuple(family for family in FAMILIES if family.name in _NAMES)
 
 

@@ -43,7 +43,11 @@ class AllOf:
     @property
     def free_sweeps(self) -> Mapping[str, bool]:
         """Those of its parts, where every part that uses the sweep agrees."""
-        uses = [(sweep.name, getattr(innermost(part), "free_sweeps", {})) for part in self.parts.values() for sweep in part.sweeps()]
+        uses = [
+            (sweep.name, getattr(innermost(part), "free_sweeps", {}))
+            for part in self.parts.values()
+            for sweep in part.sweeps()
+        ]
         fixed = {name for name, free in uses if name not in free}
         return {name: all(free[name] for own, free in uses if own == name) for name, _ in uses if name not in fixed}
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy
 
-from slopecheck.theory.general.formulas.rewriting import variable
+from slopecheck.theory.general.formulas.rewriting import number, variable
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.verify.checks.budgets import BUDGET, FEWEST_BUDGETS, LOSS, BudgetSweep, SpentBudgets
 from slopecheck.verify.checks.finite_size import FiniteSize
@@ -100,7 +100,8 @@ class ComputeOptimal:
     def _minimum(self, loss: Any, settings: Settings) -> Asymptotics:
         names = self.sweep[0].names
         spent = Node("=", (settings.tree(self.sweep[0].cost, *names), variable(BUDGET)))
-        return Asymptotics(Node("minimum", (settings.tree(loss, *names), *map(variable, names), spent)), BUDGET)
+        whole = [Node(">=", (variable(name), number(1))) for name in names if name not in self.sweep[0].fractional]
+        return Asymptotics(Node("minimum", (settings.tree(loss, *names), *map(variable, names), spent, *whole)), BUDGET)
 
 
 def _laws(formula: Asymptotics, names: Sequence[str], settings: Settings) -> dict[str, Any]:

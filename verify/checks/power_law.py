@@ -132,7 +132,11 @@ class PowerLaw:
     @property
     def free_sweeps(self) -> Mapping[str, bool]:
         """`--settle` may spread the trials as it likes. It may add sizes too, if only they can show the correction."""
-        return {self.sweep.name: self.exact is None and self.correction == "unknown" and "seconds" not in self.sweep.arguments}
+        return {
+            self.sweep.name: self.exact is None
+            and self.correction == "unknown"
+            and "seconds" not in self.sweep.arguments
+        }
 
     def judge(self, data: Data, settings: Settings) -> Finding:
         return Chain(self, data, settings).finding()

@@ -91,6 +91,6 @@ def conclude(finding: Finding) -> Finding:
         update = {
             "status": "inconclusive",
             "reason": f"The data fits the claim, but does not refute the rival “{standing[0]}”.",
-            "advice": "If more trials do not refute it, use a tighter tolerance, or parameters at which it differs more.",
+            "advice": "A tighter tolerance may refute it, and so may parameters at which it differs more.",
         }
     return finding.model_copy(update={**update, "interval": finite_interval(finding.interval)})

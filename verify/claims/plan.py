@@ -1,13 +1,9 @@
 """A claim at its parameters, with its sweeps fixed before any is run."""
 
 import math
-import platform
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from importlib.metadata import version
-from itertools import groupby
-from typing import Protocol, get_args, runtime_checkable
+from typing import get_args
 
 from slopecheck.theory.general.formulas.names import canonical_name
 from slopecheck.verify.claims.claim import Check, Claim, Data, Profile, Settings
@@ -15,17 +11,13 @@ from slopecheck.verify.claims.domain import (
     broken_assumption,
     broken_requirement,
     check_requirements,
-    stated_assumptions,
 )
 from slopecheck.verify.claims.grid import Axes, as_axis, grid_points, point_id, varying
-from slopecheck.verify.claims.overview import Judged, overview
 from slopecheck.verify.core.errors import InputError, unknown_name
-from slopecheck.verify.core.results import ClaimResult, Finding, Results, SweepRecord
-from slopecheck.verify.core.settings import Number, show_number
-from slopecheck.verify.running.runner import Runner
-from slopecheck.verify.running.sweep import Sweep, TrialError
-from slopecheck.verify.stats.judgement import LEVEL, simultaneous
-
+from slopecheck.verify.core.results import Finding
+from slopecheck.verify.core.settings import Number
+from slopecheck.verify.running.sweep import Sweep
+from slopecheck.verify.stats.judgement import simultaneous
 from slopecheck.verify.stats.sequential import sharing
 
 # Told the claim's id and its total of trials: with 0 as the claim starts, then with each batch that finishes.

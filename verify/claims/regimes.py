@@ -15,6 +15,7 @@ from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.verify.claims.claim import Settings
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.results import Series
+from slopecheck.verify.report.phases import phase_plot
 
 INEQUALITIES = (sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge)
 
@@ -89,8 +90,6 @@ class Asymptotics:
     def borders(self, settings: Settings, names: tuple[str, str], box: Any) -> Sequence[Series]:
         if not (laws := self._symbolic(settings, names)) or len(laws.regimes) < 2:
             return ()
-        from slopecheck.verify.report.phases import phase_plot
-
         return tuple(phase_plot(laws, names, box).series)
 
 

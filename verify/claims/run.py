@@ -1,37 +1,30 @@
 """Running claims: plan all of them, then measure and judge each."""
 
-import math
 import platform
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib.metadata import version
 from itertools import groupby
-from typing import Protocol, get_args, runtime_checkable
+from typing import Protocol, runtime_checkable
 
-from slopecheck.theory.general.formulas.names import canonical_name
-from slopecheck.verify.claims.claim import Check, Claim, Data, Profile, Settings
+from slopecheck.verify.claims import settling
+from slopecheck.verify.claims.advice import with_advice
+from slopecheck.verify.claims.claim import Claim, Data, Profile, Settings, innermost
 from slopecheck.verify.claims.domain import (
-    broken_assumption,
-    broken_requirement,
-    check_requirements,
     stated_assumptions,
 )
-from slopecheck.verify.claims.grid import Axes, as_axis, grid_points, point_id, varying
 from slopecheck.verify.claims.overview import Judged, overview
 from slopecheck.verify.claims.plan import Plan, Progress, plan_claims, with_effort
-from slopecheck.verify.claims.advice import with_advice
-from slopecheck.verify.claims import settling
-from slopecheck.verify.claims.claim import innermost
-from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.core.results import ClaimResult, Finding, Results, Skipped, SweepRecord
-from slopecheck.verify.core.settings import Number, show_number
+from slopecheck.verify.core.settings import show_number
 from slopecheck.verify.running.runner import Runner
-from slopecheck.verify.running.sweep import Sweep, TrialError
-from slopecheck.verify.stats.judgement import LEVEL, simultaneous
+from slopecheck.verify.running.sweep import TrialError
+from slopecheck.verify.stats.judgement import LEVEL
 
 PACKAGES = ("slopecheck", "sympy", "mpmath", "numpy", "scipy", "torch")
+
 
 @runtime_checkable
 class Calculated(Protocol):
@@ -151,7 +144,12 @@ def run_claims(
             start = time.monotonic()
             first.append((run_plan(plan, active, seed, progress), time.monotonic() - start))
         found = settling.settle(
-            plans, first, lambda plan, watch: run_plan(plan, active, seed, watch), active, started + (settle or 0), progress
+            plans,
+            first,
+            lambda plan, watch: run_plan(plan, active, seed, watch),
+            active,
+            started + (settle or 0),
+            progress,
         )
     judged, skipped = _without_skipped(with_overviews(plans, found))
     return Results(claims=judged, skipped=skipped, seed=seed, profile=profile, versions=versions())

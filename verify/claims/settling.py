@@ -34,7 +34,9 @@ class _Open:
             start = time.perf_counter()
             runner.run(replace(sweep, sizes=[size], trials=1), seed=time.time_ns())  # a seed that no store has
             costs[size] = time.perf_counter() - start
-        return Design(dict(zip(sweep.sizes, sweep.counts, strict=True)), costs, widens * MOST_WIDENING * max(sweep.sizes))
+        return Design(
+            dict(zip(sweep.sizes, sweep.counts, strict=True)), costs, widens * MOST_WIDENING * max(sweep.sizes)
+        )
 
     def next_look(self, result: ClaimResult, runner: Runner) -> Plan | None:
         """The sweeps that the undecided parts rest on, grown. None if one would be too large to hold."""
@@ -69,7 +71,12 @@ def _can_grow(result: ClaimResult) -> bool:
 
 
 def settle(
-    plans: Sequence[Plan], first: Sequence[tuple[ClaimResult, float]], run: Run, runner: Runner, deadline: float, progress: Progress | None
+    plans: Sequence[Plan],
+    first: Sequence[tuple[ClaimResult, float]],
+    run: Run,
+    runner: Runner,
+    deadline: float,
+    progress: Progress | None,
 ) -> list[ClaimResult]:
     """Go on from the `first` results and their seconds, always with the claim whose next look is cheapest."""
 

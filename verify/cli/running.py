@@ -41,7 +41,9 @@ GridOption = Annotated[
 EffortOption = Annotated[float, typer.Option("--effort", metavar="K", help="Multiply every number of trials by K.")]
 SettleOption = Annotated[
     str | None,
-    typer.Option("--settle", metavar="TIME", help="Add trials and sizes until each claim is decided, for at most 90s, 10min, 2h."),
+    typer.Option(
+        "--settle", metavar="TIME", help="Add trials and sizes until each claim is decided, for at most 90s, 10min, 2h."
+    ),
 ]
 OutOption = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where the results and the report go.")]
 WorkersOption = Annotated[int | None, typer.Option("--workers", help="Local processes. By default, one a core.")]

@@ -1,7 +1,7 @@
 """Looking at a growing design again and again, without raising the error rates.
 
 Look k gets 1/(k(k + 1)) of the error rate, and these shares add up to 1. The design of each look follows from the first
-design and from what trials cost, never from what they returned. So the chance that any look errs is that of one verdict.
+design and from what trials cost, never from what they returned. So all the looks together err as seldom as one verdict.
 """
 
 import math

@@ -55,10 +55,12 @@ def test_a_claim_file_derives_from_a_root_and_along_a_path(tmp_path):
     (tmp_path / "sim.py").write_text(
         "import math\n"
         "def root(n, seed):\n    return (math.sqrt(1 + 4 * n) - 1) / 2 * (1 + math.sin(seed) / 100)\n"
-        "def both(N, M, seed):\n    return (1 / N + sum(k**-2 for k in range(M + 1, 2 * M))) * (1 + math.sin(seed) / 100)\n"
+        "def both(N, M, seed):\n    return (1 / N + sum(k**-2 for k in range(M + 1, 2 * M)))"
+        " * (1 + math.sin(seed) / 100)\n"
     )
     (tmp_path / "a.toml").write_text(
-        f'[[claim]]\nid = "root"\nexperiment = "sim.py:root"\nx = "n"\nsizes = {SIZES}\nexact = "solve(x^2 + x = n, x)"\n'
+        f'[[claim]]\nid = "root"\nexperiment = "sim.py:root"\nx = "n"\nsizes = {SIZES}\n'
+        'exact = "solve(x^2 + x = n, x)"\n'
         f'[[claim]]\nid = "path"\nexperiment = "sim.py:both"\nx = ["N", "M"]\nsizes = {{ N = {SIZES} }}\n'
         'along = { M = "N^(1/2)" }\nexact = "1/N + sum(k^-2, k, M + 1, 2*M - 1)"\n'
     )

@@ -8,10 +8,11 @@ import typer
 from slopecheck.verify.cli.options import JsonOption, SeedOption
 from slopecheck.verify.cli.running import (
     DEFAULT_FOLDER,
-    EffortOption, SettleOption,
+    EffortOption,
     OutOption,
     ProfileOption,
     RunOptions,
+    SettleOption,
     StoreOption,
     WorkersOption,
     run_and_report,

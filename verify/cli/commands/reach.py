@@ -9,11 +9,12 @@ from slopecheck.verify.cli.options import DeviceOption, JsonOption, SeedOption
 from slopecheck.verify.cli.running import (
     DEFAULT_FOLDER,
     EffortOption,
-    OutOption, EffortOption, SettleOption,
+    OutOption,
     ProfileOption,
     RecheckOption,
     RunOptions,
     SchedulerOption,
+    SettleOption,
     StoreOption,
     TlsOption,
     TrialLimitOption,
@@ -59,7 +60,6 @@ def command(
     profile: ProfileOption = "quick",
     seed: SeedOption = 0,
     effort: EffortOption = 1,
-    effort: EffortOption = 1,
     settle: SettleOption = None,
     out: OutOption = DEFAULT_FOLDER,
     device: DeviceOption = "cpu",
@@ -92,8 +92,9 @@ def command(
     files = [word for flag, value in given.items() if value for word in (flag, str(value))]
     options = RunOptions(
         profile=profile,
-        seed=seed, effort=effort, settle=settle,
+        seed=seed,
         effort=effort,
+        settle=settle,
         out=out,
         device=device,
         workers=workers,

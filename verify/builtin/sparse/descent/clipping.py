@@ -90,7 +90,9 @@ def _decide(step: float, data: Data, predicted: Mapping[str, float]) -> Finding:
     sharp = (trials["large eigenvalues"] == 1) & (step * trials.sizes[:, None] > LONG)
     if (groups := int(sharp.sum()) // GROUP) < 3:
         reason = "Too few samples have exactly one unstable eigenvalue to show that the bound is reached."
-        return Finding.model_validate({"status": "inconclusive", "reason": reason, "advice": "Lower the step, as with --set eta=1/4.", **common})
+        return Finding.model_validate(
+            {"status": "inconclusive", "reason": reason, "advice": "Lower the step, as with --set eta=1/4.", **common}
+        )
     verdict = check_value(share[sharp][: groups * GROUP].reshape(groups, GROUP).max(1), scale, TOLERANCE)
     settled = check_value((trials["clipped last loss"] / bounds)[sharp], 0, TOLERANCE, absolute=True)
     rivals = [
