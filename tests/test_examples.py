@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from slopecheck.verify import assert_claim
+from slopecheck.verify import assert_claim, load_claims
+from slopecheck.verify.claims.claim import innermost
+from slopecheck.verify.claims.plan import plan_claims
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = [f"{name}{suffix}" for name in ("zipf", "kernel_ridge", "birthday") for suffix in (".py", ".toml")]
@@ -44,3 +46,33 @@ def test_the_code_of_a_page_runs_and_prints_what_it_shows(page, cli, tmp_path, c
                 printed = outcome.out
         else:
             assert all(" ".join(line.split()) in " ".join(printed.split()) for line in code.splitlines()), printed
+
+
+@pytest.mark.parametrize(
+    ("name", "exponents"),
+    [
+        ("ridgeless", [-1.5, -3, -3, -3, -1.5, -3, -4, -4]),
+        ("sketched_regression", [-1]),
+        ("random_features", [-5 / 8, -7 / 9]),
+    ],
+)
+def test_an_outside_theory_is_short_and_its_exponents_are_derived(name, exponents):
+    """Their measurements take minutes, and are in benchmarks/outside_theories.py."""
+    path = ROOT / "examples" / f"{name}.py"
+    assert len(path.read_text().splitlines()) <= 50
+    checks = [innermost(plan.check) for plan in plan_claims(load_claims(path), {}, "quick")]
+    found = {
+        "ridgeless": lambda check: check.exact_limit.exponent,
+        "sketched_regression": lambda check: check.terms[0].exponents[0],
+        "random_features": lambda check: check.terms["loss"].exponent,
+    }[name]
+    assert list(map(found, checks)) == pytest.approx(exponents)
+
+
+@pytest.mark.parametrize(("name", "function"), [("sketched_regression", "risk"), ("random_features", "loss")])
+def test_a_block_of_steps_is_plain_sgd(name, function):
+    """With blocks of one step, the triangular solve does nothing."""
+    experiment = runpy.run_path(str(ROOT / "examples" / f"{name}.py"))[function]
+    blocked = experiment(15, 130, 0, a=1.5, b=1.5)
+    experiment.__globals__["BLOCK"] = 1
+    assert experiment(15, 130, 0, a=1.5, b=1.5) == pytest.approx(blocked, rel=1e-5)

@@ -244,7 +244,7 @@ PHASES = Claim(
 
 def data_exponent_law(settings: Settings) -> Check:
     """One point of the diagram. Its phase, and the borders that are drawn, come from the derived law."""
-    phases, sparsity = derive_phases(), settings["alpha1"]
+    phases, sparsity = derive_phases(), Fraction(settings["alpha1"])
     if 0 < abs(sparsity) < CROSSOVER or settings.evaluate(phases.dense_exponent) > STEEPEST:
         return out_of_reach("α₁ is within 1/3 of the border, or the loss is too steep for the sizes that can be run")
     other = phases.dense_exponent if sparsity > 0 else phases.sparse_exponent
