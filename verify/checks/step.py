@@ -9,7 +9,9 @@ from functools import partial
 from slopecheck.theory.general.formulas.parser import at_infinity
 from slopecheck.theory.general.formulas.rewriting import ZERO, number, product
 from slopecheck.theory.general.steps.checking import check_step
+from slopecheck.theory.general.steps.comparison import is_rough
 from slopecheck.theory.general.steps.corrections import correction_of
+from slopecheck.theory.general.steps.derivations import derived_status
 from slopecheck.theory.general.steps.prover import CPU_SECONDS, prove
 from slopecheck.theory.general.steps.statement import Span, Statement
 from slopecheck.verify.checks.step_wording import latex_of_statement, not_refuted, refuted
@@ -17,20 +19,28 @@ from slopecheck.verify.claims.claim import Check, Data, Settings
 from slopecheck.verify.core.results import Finding
 from slopecheck.verify.running.sweep import Sweep
 
-BONUS_SECONDS = 0.25  # for the proof of a step that the numbers have already accepted
+BONUS_SECONDS = 0.25
 MOST_REMEMBERED = 4096
 
-_findings: dict[Statement, Finding] = {}
+_findings: dict[tuple[Statement, str], Finding] = {}
 
 
-def step_finding(statement: Statement, *, correct: bool = True) -> Finding:
-    """The verdict on one statement: by numbers, then by proof. With `correct`, a refuted one says what is right."""
+def step_finding(statement: Statement, *, correct: bool = True, patient: bool = False) -> Finding:
+    """The verdict on one statement: by numbers, then by proof, then by derivation.
+
+    With `correct`, a refuted one says what is right. SymPy is slow on limits, sums and integrals, so where the numbers
+    have accepted those it gets its full time only if `patient`.
+    """
     result = check_step(statement)
-    if result.status == "fails" and result.trial:
-        finding = refuted(statement, result, result.trial, correction_of(statement, result.trial) if correct else None)
+    hurried = result.status == "holds" and not patient and (statement.limits or is_rough(statement))
+    seconds = BONUS_SECONDS if hurried else CPU_SECONDS
+    proved, trial = result.status != "fails" and bool(result.held) and prove(statement, seconds), result.trial
+    slow = result.status == "undecided" and not proved and trial and trial[1].status == "undecided" and trial[1].sizes
+    derived = derived_status(statement, trial[0]) if slow and trial else "undecided"
+    if trial and "fails" in (result.status, derived):
+        finding = refuted(statement, result, trial, correction_of(statement, trial) if correct else None)
     else:
-        seconds = BONUS_SECONDS if result.status == "holds" else CPU_SECONDS
-        finding = not_refuted(statement, result, proved=bool(result.held) and prove(statement, seconds))
+        finding = not_refuted(statement, result, proved=proved, derived=derived == "holds")
     return finding.model_copy(update={"latex": latex_of_statement(statement)})
 
 
@@ -85,16 +95,18 @@ class StepCheck:
     def calculation(self, settings: Settings) -> Callable[[], Finding] | None:
         """What is still to be worked out, in this process or another."""
         statement = self.at(settings)
-        return None if statement in _findings else partial(step_finding, statement, correct=self.correct)
+        if (statement, settings.profile) in _findings:
+            return None
+        return partial(step_finding, statement, correct=self.correct, patient=settings.profile == "full")
 
     def remember(self, settings: Settings, finding: Finding) -> None:
         if len(_findings) >= MOST_REMEMBERED:
             del _findings[next(iter(_findings))]
-        _findings[self.at(settings)] = finding
+        _findings[self.at(settings), settings.profile] = finding
 
     def _finding(self, settings: Settings) -> Finding:
         if (calculate := self.calculation(settings)) is None:
-            return _findings[self.at(settings)]
+            return _findings[self.at(settings), settings.profile]
         finding = calculate()
         if self.correct:
             self.remember(settings, finding)

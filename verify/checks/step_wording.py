@@ -9,7 +9,7 @@ from slopecheck.theory.general.arithmetic.evaluation import estimate
 from slopecheck.theory.general.arithmetic.precision import Real, context
 from slopecheck.theory.general.formulas.conditions import Approach
 from slopecheck.theory.general.formulas.names import REMAINDERS
-from slopecheck.theory.general.formulas.rewriting import ZERO, negative, number, variable
+from slopecheck.theory.general.formulas.rewriting import ZERO, difference, negative, number, variable
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.theory.general.formulas.typeset import RELATION_SIGNS, latex_of, text_of
 from slopecheck.theory.general.steps.checking import StepResult, Trial
@@ -22,7 +22,8 @@ from slopecheck.theory.general.steps.trends import Trend
 from slopecheck.verify.core.results import Finding, Link
 from slopecheck.verify.core.settings import show_number
 
-NUMBERS, PROOF = "numerical check", "symbolic proof"
+NUMBERS, PROOF, DERIVATION = "numerical check", "symbolic proof", "asymptotic derivation"
+MOST_SHOWN = 16  # values of a point, which may hold whole sequences
 
 _ORDERS = {"O": "stays bounded", "o": "tends to 0", "Theta": "stays between two positive bounds"}
 ctx = context(30)
@@ -43,6 +44,10 @@ def latex_of_statement(statement: Statement, latex_of: Callable[[Node], str] = l
 def refuted(statement: Statement, result: StepResult, trial: Trial, correction: Correction | None) -> Finding:
     point, found = trial
     sentences = [_breakage(statement, point, found), _remedy(statement, correction) if correction else ""]
+    link = Link(name=NUMBERS, status="fails", detail=f"It breaks at {_where(statement, *trial) or 'once'}.")
+    if result.status != "fails":
+        link = Link(name=DERIVATION, status="fails", detail="The law of left over right is not 1.")
+        sentences.insert(1, "That ratio moves slowly, but its derived law is not 1.")
     if result.held and (held := show_point(spelt_out(statement, result.held[0][0]))):
         sentences.append(f"It does hold at {held}.")
     sizes = {x.variable: float(_place(x, found.sizes[x.variable], point)) for x in statement.limits if found.sizes}
@@ -55,7 +60,7 @@ def refuted(statement: Statement, result: StepResult, trial: Trial, correction: 
         estimate=_as_float(found.left),
         counterexample=values | sizes,
         correction=text_of(correction.right) if correction and correction.right else None,
-        links=(Link(name=NUMBERS, status="fails", detail=f"It breaks at {_where(statement, *trial) or 'once'}."),),
+        links=(link,),
     )
 
 
@@ -79,7 +84,7 @@ def _power(limit: Approach, trend: Trend) -> str:
     name, slope = limit.variable, trend.slope
     distance = name if limit.target in (None, ZERO) and (limit.side < 0) == (limit.target is None) else f"|{name}|"
     if limit.target not in (None, ZERO):
-        distance = f"|{name} - ({text_of(limit.target or ZERO)})|"
+        distance = f"|{text_of(difference(variable(name), limit.target or ZERO))}|"
     size = distance if limit.target is None else f"1/{distance}"
     base = {"n": distance, "log n": f"log({size})", "log log n": f"log(log({size}))"}[trend.scale]
     exponent = f"{-slope if trend.scale == 'n' and limit.target else slope:.{5 if trend.scale == 'n' else 2}g}"
@@ -100,7 +105,10 @@ def _breakage(statement: Statement, point: Point, found: Comparison) -> str:
     names, subject = ("the left side", "the right side"), "Left over right"
     if statement.has_remainder:
         bound = without_remainders(statement.left, statement.relation, statement.right)[2]
-        names, subject = ("the remainder", f"its stated size {text_of(bound).replace('abs(', '(')}"), "Their ratio"
+        names, subject = (
+            ("the remainder", "its stated size" + f" {text_of(bound.args[0])}" * (bound.kind == "abs")),
+            "Their ratio",
+        )
     sides = f"{names[0]} {_show_side(left, digits)} and {names[1]} {_show_side(right, digits)}"
     where = _where(statement, point, found)
     sentence = f"At {where}, {sides}." if where else f"T{sides[1:]}."
@@ -139,7 +147,7 @@ def _agreement(statement: Statement, held: Sequence[Trial]) -> str:
     return f"{'The ratio tends to 1' if statement.limits else 'The sides agree'} at {points}, {accuracy}."
 
 
-def not_refuted(statement: Statement, result: StepResult, *, proved: bool) -> Finding:
+def not_refuted(statement: Statement, result: StepResult, *, proved: bool, derived: bool = False) -> Finding:
     numbers = Link(name=NUMBERS, status="holds", detail=_agreement(statement, result.held))
     notes = ["The limit on work was reached, so fewer points were tried than usual."] * result.out_of_work
     if result.skipped:
@@ -149,6 +157,10 @@ def not_refuted(statement: Statement, result: StepResult, *, proved: bool) -> Fi
         links = (Link(name=PROOF, status="holds", detail="By SymPy."), numbers)
         reason = "Proved symbolically, and checked numerically."
         return Finding(status="supported", reason=reason, links=links, notes=tuple(notes))
+    if derived:
+        reason = "Derived asymptotically. The ratio settles too slowly for numbers alone to show it."
+        link = Link(name=DERIVATION, status="holds", detail="The law was held against the formula's values.")
+        return Finding(status="supported", reason=reason, links=(link,), notes=tuple(notes))
     if result.status == "holds":
         reason = f"Holds at the points tried ({len(result.held)}), which is evidence and no proof."
         return Finding(status="supported", reason=reason, links=(numbers,), notes=tuple(notes))
@@ -168,7 +180,7 @@ def _why_open(statement: Statement, result: StepResult) -> tuple[str, str]:
     if found.sizes:
         reason = f"The ratio has not settled at the largest size within reach. {_breakage(statement, point, found)}"
         return reason, "Keep the range away from where the regime changes, or split the step."
-    at = f" at {show_point(spelt_out(statement, point))}" if point else ""
+    at = f" at {where}" if (where := _where(statement, point, found)) else ""
     if found.reason:
         return f"A side{at} {found.reason}.", "Narrow the ranges, or split the step."
     if found.status == "close" and (sign := statement.relation) in {"<", ">"}:
@@ -182,7 +194,8 @@ def _some(statement: Statement, trials: Sequence[Trial]) -> str:
 
 
 def show_point(point: Point) -> str:
-    return ", ".join(f"{name} = {show_value(value)}" for name, value in point.items())
+    shown = [f"{name} = {show_value(value)}" for name, value in point.items()]
+    return ", ".join(shown if len(shown) <= MOST_SHOWN else [*shown[:MOST_SHOWN], "..."])
 
 
 def show_value(value: Fraction | float) -> str:

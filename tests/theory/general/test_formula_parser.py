@@ -14,7 +14,7 @@ from slopecheck.theory.general.arithmetic.evaluation import value_at
 from slopecheck.theory.general.formulas.functions import FUNCTIONS
 from slopecheck.theory.general.formulas.parser import defined_tree, parse_formula, parse_tree, typed_names
 from slopecheck.theory.general.formulas.symbolic import to_tree
-from slopecheck.theory.general.formulas.typeset import latex_of
+from slopecheck.theory.general.formulas.typeset import latex_of, text_of
 from slopecheck.verify.report.formula import safe_pieces
 
 x, N, E, S, I_, alpha, beta, lam = sympy.symbols("x N E S I alpha beta lambda")
@@ -129,6 +129,14 @@ def test_any_well_formed_formula_is_built_evaluated_and_typeset_or_refused(text)
     with contextlib.suppress(TheoryError):
         assert value_at(parse_tree(text), {"x": Fraction(7, 5)}).imag == 0
     assert safe_pieces(latex_of(parse_tree(text)))
+
+
+@settings(max_examples=200)
+@given(formulas(["x", "2", "-3", "0.5", "-x**2"], {}))
+def test_a_tree_written_out_reads_back_the_same(text):
+    with contextlib.suppress(TheoryError):
+        value = value_at(parse_tree(text), {"x": Fraction(7, 5)})
+        assert abs(value_at(parse_tree(text_of(parse_tree(text))), {"x": Fraction(7, 5)}) - value) <= 1e-8 * abs(value)
 
 
 def by_pythons_grammar(node):

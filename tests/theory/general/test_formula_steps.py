@@ -4,12 +4,16 @@ import re
 from fractions import Fraction
 
 import pytest
+import sympy
 
+from slopecheck.theory.general.arithmetic.evaluation import evaluators
+from slopecheck.theory.general.arithmetic.outcomes import Budget, Undefined
 from slopecheck.theory.general.formulas.conditions import parse_approaches, parse_conditions
-from slopecheck.theory.general.formulas.parser import parse_tree
+from slopecheck.theory.general.formulas.parser import parse_formula, parse_tree
 from slopecheck.theory.general.steps import prover
 from slopecheck.theory.general.steps.checking import check_step
 from slopecheck.theory.general.steps.statement import Span, statement_of
+from slopecheck.verify.checks.step import step_finding
 
 
 def step(text):
@@ -180,6 +184,12 @@ MORE_STEPS = [
     ("sum(factorial(k), k, 0, n) ~ factorial(n); n -> oo", "~ |~ 1.001*", "~ |~ log(log(n))*"),
     ("sum(1 - (1 - 2^-k)^n, k, 0, oo) ~ log2(n); n -> oo", "~ |~ 1.001*", "~ |~ log(log(n))*"),
     ("sum(1/(exp(k*t) - 1), k, 1, oo) ~ log(1/t)/t; t -> 0", "~ |~ 1.001*", "~ |~ 0.999*", "~ |~ 1.0001*"),
+    ("log(n)^100 o exp(sqrt(log(n))); n -> oo", "log(n)^100 o exp(sqrt(log(n)))|exp(sqrt(log(n))) O log(n)^100"),
+    ("log(N)*D O D^2 + log(N)^2; N, D -> oo", "log(N)^2|log(N)"),
+    ("sum(x[i], i, 1, n)^2 <= n*sum(x[i]^2, i, 1, n); x 0 1 sequence; n 1 100", "<= n|<= 20"),
+    ("sum((-1)^k/k, k, 1, n) = -log(2) + O(1/n); n -> oo", "1/n|1/n^2"),
+    ("expect((x*y + z)^2, x ~ normal(0, 1), y ~ normal(a, 1), z ~ normal(0, a)) = 1 + 2*a^2; a 1 2", "2*a|a"),
+    ("product(1 - x^2/j^2, j, 1, oo) = sin(pi*x)/(pi*x); x 2.1 2.9", "= sin|= -sin"),
     ("n + sin(n)*sqrt(n) ~ n; n -> oo", "sqrt(n)|n/2", "sin(n)*sqrt(n)|(-1)^n*n/2"),
 ]
 STEPS += MORE_STEPS
@@ -260,6 +270,77 @@ def test_the_breaking_point_lies_in_the_sliver_and_has_both_values():
     assert abs(point["x"] - Fraction("1.2345")) < 1e-6
     assert float(found.left.value) == pytest.approx(1.000001 - abs(point["x"] - Fraction("1.2345")), abs=1e-14)
     assert found.right.value == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "said", "correction"),
+    [
+        (
+            "integral(x^2*exp(-a*x^2), x, 0, oo) = sqrt(pi)/(2*a^1.5); a 1 9",
+            "by a factor of 1/2",
+            "sqrt(pi)/(4*a^(3/2))",
+        ),
+        ("1 - cos(x) ~ -x^2/2; x -> 0", "The sign is wrong", "x^2/2"),
+        ("gamma(a + 2) = a*(a - 1)*gamma(a); a 2 3", "At a = 2.5", "a*(a + 1)*gamma(a)"),
+        ("(a + b)^2 = a^2 + b^2; a -3 3; b -3 3", "It does hold at a = 0, b = 0", "(a + b)^2"),
+        ("sum(k^2, k, 1, n) = n^3/3; n 1 50", "At n = ", "n*(n + 1)*(2*n + 1)/6"),
+        (f"{UNSEEN} ~ D^-a; D -> oo; a 1 3", "like D^1.3333", "gamma(a/(a + 1))/(a + 1)*D^(-a/(a + 1))"),
+        ("n*log(n) O n; n -> oo", "grows without bound, like log(n)", "n*log(n)"),
+        ("log(log(n)) + 5 ~ 2*log(log(n)); n -> oo", "derived law is not 1", "log(log(n))"),
+        ("n^-a + 1/n Theta n^-a; n -> oo; a 0.5 2", "Where a > 1, the left side is asymptotic to 1/n", None),
+        (f"{GEOMETRIC} ~ 1000/n; n -> oo", "oscillating, between 0.00144268", None),
+        ("exp(x) <= 1 + x + x^2; x -1 2", "At x = 2, the left side is 7.38906 and the right side is 7.", None),
+    ],
+)
+def test_a_refuted_step_says_what_is_right(text, said, correction):
+    finding = step_finding(step(text))
+    assert finding.status == "refuted"
+    assert said in finding.reason
+    if correction is None:
+        assert finding.correction is None
+    else:
+        assert sympy.simplify(sympy.sympify(finding.correction) - parse_formula(correction)) == 0
+
+
+def test_an_expansion_is_corrected_to_its_own_order():
+    finding = step_finding(step(f"{HARMONIC} = log(n) + O(1/n^2); n -> oo"))
+    assert finding.correction == "log(n) + EulerGamma + 1/(2*n) + O(1/n^2)"
+
+
+def test_the_counterexample_of_a_sequence_breaks_the_step():
+    found = step_finding(step("sum(x[i]^2, i, 1, n) <= sum(x[i], i, 1, n)^2; x -1 1 sequence; n 1 9")).counterexample
+    x = [found[f"x[{i + 1}]"] for i in range(int(found["n"]))]
+    assert sum(value**2 for value in x) > sum(x) ** 2
+
+
+def test_a_ratio_too_slow_for_numbers_is_derived():
+    finding = step_finding(step("sum(1/(k*log(k)), k, 2, n) ~ log(log(n)); n -> oo"))
+    assert (finding.status, finding.links[0].name) == ("supported", "asymptotic derivation")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "integral(x^(a-1)*(1-x)^(b-1), x, 0, 1)",
+        "sum(j^-a/(j^-a + b^-9), j, 1, oo)",
+        "sum(j^(2 - a), j, 1, oo)",
+        "sum(abs(j - b), j, 1, 10^a)",
+    ],
+)
+def test_points_worked_out_together_agree_with_each_alone(text):
+    tree, together = parse_tree(text), evaluators(Budget(1e8))[0]
+    points = [{"a": Fraction(a), "b": Fraction(b)} for a in (1.5, 2, 7) for b in (0.25, 40, 1e5)]
+    together.prepare([tree], points)
+    together.budget.left = 8e3  # too little for any sum that is not known by now
+    for point in points:
+        try:
+            alone = evaluators(Budget(1e8))[0].estimate(tree, point)
+        except Undefined:
+            with pytest.raises(Undefined):
+                together(tree, point)
+        else:
+            value, radius = together.estimate(tree, point)
+            assert abs(value - alone.value) <= radius + alone.radius < 1e-6 * abs(value)
 
 
 def test_work_is_bounded():

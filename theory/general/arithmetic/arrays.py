@@ -10,7 +10,8 @@ from itertools import islice
 
 import numpy as np
 
-from slopecheck.theory.general.arithmetic.equations import positive_roots
+from slopecheck.theory.general.arithmetic.brackets import crossings
+from slopecheck.theory.general.arithmetic.equations import log_grid, positive_roots
 from slopecheck.theory.general.arithmetic.integration import integrals, sums
 from slopecheck.theory.general.arithmetic.interval_functions import on_intervals
 from slopecheck.theory.general.arithmetic.intervals import (
@@ -132,7 +133,9 @@ def _scales(scope: Scope, count: int) -> Array:
     return np.max([np.zeros(count), *sizes], axis=0)
 
 
-def operate(node: Node, scope: Scope, count: int, budget: Budget) -> tuple[LogInterval, Failures]:
+def operate(
+    node: Node, scope: Scope, count: int, budget: Budget, *, thorough: bool = False
+) -> tuple[LogInterval, Failures]:
     """A `hoisted` operator on a batch. Each name has one value, or one for each of `count` rows."""
     budget.spend(1000 + 40 * count)
     if node.kind in {"minimum", "argmin"}:
@@ -154,7 +157,7 @@ def operate(node: Node, scope: Scope, count: int, budget: Budget) -> tuple[LogIn
     if node.kind == "slope":
         assert end is not None
         return _slopes(lambda x: at(x, np.arange(count))(body), end), {}
-    effort = OUTER if has_operator(body) else THRIFTY if count > 2 else THOROUGH
+    effort = OUTER if has_operator(body) else THOROUGH if thorough or count <= 2 else THRIFTY
     extreme = _scales(scope, count) > EXTREME_LOGARITHM
     integrand = Integrand(at, body, *_features(node), np.ones(count), extreme, effort)
     found, failures = (sums if node.kind == "sum" else integrals)(integrand, end, name)
@@ -240,8 +243,19 @@ def _least_of(
 
     margins = [partial(margin, constraint) for constraint in constraints]
     costly = any(map(has_operator, [objective, *constraints]))
+    reach, parts = _reach(scope, 1), [*dict.fromkeys(switches(objective))]
+
+    def landmarks(index: int) -> Array:
+        def along(part: Node, u: Array) -> LogInterval:
+            return at(np.repeat(u[..., None], len(free), -1))(part)
+
+        own = (part for part in parts if part.free - scope.keys() == {free[index]})
+        return np.concatenate([[], *(crossings(partial(along, part), log_grid(reach, 401), 4, 1e-6) for part in own)])
+
     found = least(
-        Problem(lambda u: at(u)(objective).spread(u.shape[:-1]), margins, len(free), _reach(scope, 1), costly)
+        Problem(
+            lambda u: at(u)(objective).spread(u.shape[:-1]), margins, [*map(landmarks, range(len(free)))], reach, costly
+        )
     )
     box = {name: LogInterval(np.float64(1), found.low[i], found.high[i]) for i, name in enumerate(free)}
     there = ArrayEvaluator({**scope, **box}, budget)

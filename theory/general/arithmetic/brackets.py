@@ -57,10 +57,10 @@ def narrowed(function: Batch, brackets: Brackets, width: float = 0.0) -> Bracket
     return Brackets(rows, ends, values)
 
 
-def crossings(function: Callable[[Array], LogInterval], grid: Array, most: int) -> Array:
-    """Where one function changes sign along a grid, nearly to the last digit."""
+def crossings(function: Callable[[Array], LogInterval], grid: Array, most: int, width: float = 0.0) -> Array:
+    """Where one function changes sign along a grid, to `width` or nearly to the last digit."""
     found = sign_changes(grid[None], function(grid[None]).spread((1, len(grid))), most)
-    return narrowed(lambda places, _: function(places).spread(places.shape), found).ends.mean(axis=1)
+    return narrowed(lambda places, _: function(places).spread(places.shape), found, width).ends.mean(axis=1)
 
 
 def zooms(

@@ -7,9 +7,10 @@ single functions, so a proof and a number are independent witnesses.
 
 import math
 import random
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from fractions import Fraction
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -28,19 +29,20 @@ from slopecheck.theory.general.arithmetic.balls import (
     to_logs,
 )
 from slopecheck.theory.general.arithmetic.contours import is_served, rigorous_integral
-from slopecheck.theory.general.arithmetic.intervals import LogInterval
+from slopecheck.theory.general.arithmetic.intervals import LogInterval, stacked
 from slopecheck.theory.general.arithmetic.outcomes import Budget, Imprecise, OutOfWork, Undefined
 from slopecheck.theory.general.arithmetic.precision import Real
-from slopecheck.theory.general.arithmetic.preparation import OUTWARD, from_the_ends, hoisted, is_operator
+from slopecheck.theory.general.arithmetic.preparation import OUTWARD, from_the_ends, has_operator, hoisted, is_operator
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.calculus import worked_out
 from slopecheck.theory.general.formulas.names import REMAINDERS
-from slopecheck.theory.general.formulas.rewriting import infinite_end
+from slopecheck.theory.general.formulas.rewriting import infinite_end, number
 from slopecheck.theory.general.formulas.syntax import Node
 
 DIGITS = (30, 100, 400, 3000)
 FEW_TERMS = 12  # that are always added up exactly
 MOST_EXACT_TERMS = 2000
+FIRST_FACTORS = 100
 WORK_FOR_ONE_VALUE = 5e6
 SEQUENCE_STYLES, CONSTANT_STYLE = 6, 3
 
@@ -90,6 +92,22 @@ class Evaluator:
             places = {name: from_logs(x) for name, x in minimum_of(reduced, constants, self.budget)[1].items()}
             return {name: Estimate.of(place) for name, place in places.items() if place.is_finite()}
 
+    def prepare(self, trees: Iterable[Node], scopes: Sequence[Scope]) -> None:
+        """Work out the sums and integrals at all these points together, which is far quicker than one by one."""
+        waiting: dict[Node, dict[Any, Mapping[str, LogInterval]]] = {}
+        plain = [part for tree in trees for part in _operators(worked_out(tree)) if _is_plain(part)]
+        with self.precision():
+            for operator, scope in product(plain, scopes):
+                with suppress(Imprecise, Undefined):
+                    for half in _operators(self._prepared(operator, scope)):
+                        key, constants, _ = self._request(half, scope, {})
+                        if key not in self.known:
+                            waiting.setdefault(key[0], {})[key] = constants
+            for reduced, requests in waiting.items():
+                columns = {name: stacked([row[name] for row in requests.values()]) for name in reduced.free}
+                values, failures = operate(reduced, columns, len(requests), self.budget, thorough=True)
+                self.known.update({key: failures.get(row) or values[row] for row, key in enumerate(requests)})
+
     def _value(self, node: Node, scope: Scope, seen: dict[Node, Value]) -> Value:
         if node.kind == "number":
             return node.number
@@ -121,6 +139,9 @@ class Evaluator:
             return self._in_floats(node if node.name == OUTWARD else self._prepared(node, scope), scope, seen)
         if not any(map(infinite_end, node.args[2:])) and (precise := self._precisely(node, scope, seen)) is not None:
             return precise
+        endless = [infinite_end(end) for end in node.args[2:]] == [None, math.inf]
+        if node.kind == "product" and endless and self.digits > DIGITS[0] and not node.name:
+            return self._value(_with_first_factors(node), scope, seen)
         try:
             return self._value(self._prepared(node, scope), scope, seen)
         except Undefined:
@@ -148,7 +169,9 @@ class Evaluator:
         if stop - start >= (MOST_EXACT_TERMS if patient else FEW_TERMS):
             return None
         body, name = node.args[0], node.args[1].name
-        fixed = {part: self._value(part, scope, seen) for part in _fixed_operators(body, name) if stop >= start}
+        fixed = {
+            part: self._value(part, scope, seen) for part in _operators(body) if name not in part.free and stop >= start
+        }
         total: Value = Fraction(node.kind == "product")
         for index in range(int(start), int(stop) + 1):
             self.budget.spend(10)
@@ -156,15 +179,21 @@ class Evaluator:
             total = apply("+" if node.kind == "sum" else "*", total, term)
         return total
 
-    def _in_floats(self, node: Node, scope: Scope, seen: dict[Node, Value]) -> Value:
+    def _request(
+        self, node: Node, scope: Scope, seen: dict[Node, Value]
+    ) -> tuple[Any, Mapping[str, LogInterval], Scope]:
+        """An operator's key among the known values, and its constants as intervals and as they are."""
         reduced, parts = hoisted(node)
-        if node.kind == "sum" and not infinite_end(node.args[3]) and ball(self._value(node.args[3], scope, seen)) <= 0:
-            return Fraction(0)
         exact = {name: self._value(part, scope, seen) for name, part in parts.items()}
         constants = {name: to_logs(value) for name, value in exact.items()}
-        key = reduced, tuple((float(x.sign), float(x.low), float(x.high)) for x in constants.values())
+        return (reduced, *((float(x.sign), float(x.low), float(x.high)) for x in constants.values())), constants, exact
+
+    def _in_floats(self, node: Node, scope: Scope, seen: dict[Node, Value]) -> Value:
+        if node.kind == "sum" and not infinite_end(node.args[3]) and ball(self._value(node.args[3], scope, seen)) <= 0:
+            return Fraction(0)
+        key, constants, exact = self._request(node, scope, seen)
         if key not in self.known:
-            values, failures = operate(reduced, constants, 1, self.budget)
+            values, failures = operate(key[0], constants, 1, self.budget, thorough=True)
             self.known[key] = failures.get(0) or values[0]
         found = self.known[key]
         if isinstance(found, Undefined) and node.kind != "solve" and any(map(_is_delicate, exact.values())):
@@ -176,12 +205,25 @@ class Evaluator:
         return value
 
 
-def _fixed_operators(node: Node, name: str) -> Iterator[Node]:
-    """The operators in a term that are the same in every term."""
-    if is_operator(node):
-        yield from () if name in node.free else (node,)
-    else:
-        yield from (part for arg in node.args for part in _fixed_operators(arg, name))
+def _operators(node: Node) -> Iterator[Node]:
+    """The outermost ones."""
+    yield from (node,) if is_operator(node) else (part for arg in node.args for part in _operators(arg))
+
+
+def _with_first_factors(endless: Node) -> Node:
+    """Floats take a product by its logarithms, so the first factors, which may be negative, are set apart."""
+    body, own, first, last = endless.args
+    head = Node("product", (body, own, first, Node("+", (Node("ceil", (first,)), number(FIRST_FACTORS - 1)))))
+    return Node(
+        "*",
+        (head, Node("product", (body, own, Node("+", (Node("ceil", (first,)), number(FIRST_FACTORS))), last), "rest")),
+    )
+
+
+def _is_plain(operator: Node) -> bool:
+    return operator.kind in {"sum", "product", "integral"} and not any(
+        has_operator(arg) or "element" in arg.kinds for arg in operator.args
+    )
 
 
 def _is_delicate(value: Value) -> bool:

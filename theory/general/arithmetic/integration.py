@@ -41,7 +41,8 @@ def integrals(integrand: Integrand, end: LogInterval | None, variable: str) -> t
     if len(calm := np.flatnonzero(~waving)):
         found[calm], diverges[calm] = along(integrand.only(calm), below[calm], -below[calm], below[calm])
     for row in np.flatnonzero(waving):
-        found[row] = _settled(one := integrand.only(np.array([row])), _faded_integrals(one), 0.37)
+        unit = _wavelength(one := integrand.only(np.array([row])), variable)
+        found[row] = _settled(one, _faded_integrals(one, unit), unit * INTEGRAL_WINDOWS[-1], unit * 0.37)
     return found, _divergent(diverges)
 
 
@@ -132,7 +133,7 @@ def _alternating(integrand: Integrand, oscillates: bool) -> tuple[LogInterval, b
     far = integrand.part(integrand.body, np.array([[40.0, 50.0, 60.0]]), np.array([0]))[0]
     if not integrand.extreme[0] and far.low[0] > -100 and np.all(np.diff(far.low) > -1e-3) and far.low[2] < np.inf:
         return unknown(), True
-    return _settled(integrand, _faded_sums(integrand), 1), False
+    return _settled(integrand, _faded_sums(integrand), SUM_WINDOWS[-1], 1), False
 
 
 def _faded_sums(integrand: Integrand) -> Iterator[LogInterval]:
@@ -145,15 +146,23 @@ def _faded_sums(integrand: Integrand) -> Iterator[LogInterval]:
             yield _total(terms * window(np.arange(1, 2 * scale + 1) / scale))[0]
 
 
-def _faded_integrals(integrand: Integrand) -> Iterator[LogInterval]:
+def _wavelength(integrand: Integrand, variable: str) -> float:
+    """The distance over which the slowest phase moves by 1, if the phases are straight lines; otherwise 1."""
+    phases = [part.args[-1] for part in integrand.body.walk() if part.kind in WAVES and variable in part.free]
+    at = integrand.parts(np.array([[100.0, 200.0]]), np.array([0]))
+    own = [at(phase).middle[0] - [100, 200] for phase in phases if integrand.effort is not OUTER]
+    return float(np.exp(-min((near for near, far in own if abs(near - far) < 1e-6), default=0)))
+
+
+def _faded_integrals(integrand: Integrand, unit: float) -> Iterator[LogInterval]:
     envelope = integrand.part(integrand.body, np.array([[50.0, 100.0]]), np.array([0])).high[0]
     below = np.full(1, -np.inf)
     for scale in INTEGRAL_WINDOWS if envelope[1] < envelope[0] - 1 else ():
-        yield along(replace(integrand, fade=scale), below, np.full(1, np.log(2 * scale)), below)[0][0]
+        yield along(replace(integrand, fade=unit * scale), below, np.full(1, np.log(2 * unit * scale)), below)[0][0]
 
 
-def _settled(integrand: Integrand, values: Iterator[LogInterval], spacing: float) -> LogInterval:
-    """The limit of values under windows that double. The tail's mean, as in sin²(x)/x², adds a geometric series."""
+def _settled(integrand: Integrand, values: Iterator[LogInterval], last: float, spacing: float) -> LogInterval:
+    """The limit of values under windows that double up to `last`. A mean, as in sin²(x)/x², adds a geometric series."""
     seen: list[LogInterval] = []
     for value in values:
         if np.isnan(value.high) or (seen and value.relative_width > max(1e-6, 1e3 * seen[-1].relative_width)):
@@ -171,19 +180,19 @@ def _settled(integrand: Integrand, values: Iterator[LogInterval], spacing: float
     limit, error = numbers[-1], 6 * abs(steps[-1])
     if np.ptp(steps[1:] / steps[:-1]) < 0.02:
         limits = aitken(numbers[:-2], numbers[1:-1], numbers[2:])
-        doubt = abs(limits[-1] - limit) * _straying(integrand, steps[-1] / steps[-2], spacing)
+        doubt = abs(limits[-1] - limit) * _straying(integrand, steps[-1] / steps[-2], last, spacing)
         limit, error = limits[-1], np.fmin(error, 6 * np.max(abs(np.diff(limits))) + doubt)
     error += 100 * np.max(radii[-3:])
     return LogInterval.between(limit - error, limit + error) * LogInterval.exp_of(log_unit)
 
 
-def _straying(integrand: Integrand, ratio: float, spacing: float) -> float:
+def _straying(integrand: Integrand, ratio: float, last: float, spacing: float) -> float:
     """The share of an extrapolated tail that is in doubt, from how far its local means stray from the power law.
 
     cos(j/1e8)/j² looks like 1/j² under any window. `ratio` is what each doubling leaves of the tail.
     """
     doublings, steps = np.arange(0, 19, 2), np.arange(-1024, 1025)
-    places = (SUM_WINDOWS if spacing == 1 else INTEGRAL_WINDOWS)[-1] * 2.0 ** doublings[:, None] + spacing * steps
+    places = last * 2.0 ** doublings[:, None] + spacing * steps
     seen = integrand.at(LogInterval.of(places), np.zeros(len(places), int))(integrand.body).spread(places.shape)
     means = seen.scaled(np.max(seen.high[0]))[0] @ np.exp(-((steps / 200) ** 2) / 2) / (ratio / 2) ** doublings
     strays = np.append(np.fmin(abs(means[1:] / means[0] - 1), 3), 3)

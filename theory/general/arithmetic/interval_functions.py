@@ -1,6 +1,6 @@
 """The table's functions on log-intervals. A function with no rule here is still served, more slowly, by its row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from functools import reduce
 from itertools import product
 
@@ -42,6 +42,10 @@ def on_intervals(kind: str, args: list[LogInterval], budget: Budget) -> LogInter
     return value
 
 
+def is_quick(kinds: Set[str]) -> bool:
+    return all(kind in _RULES for kind in kinds if kind in FUNCTIONS)
+
+
 def _from_row(row: Function, args: list[LogInterval], budget: Budget) -> LogInterval:
     """By the row's floats at the corners of narrow intervals, and by its balls where floats cannot hold the numbers."""
     shape = np.broadcast_shapes(*(np.shape(arg.high) for arg in args))
@@ -50,7 +54,7 @@ def _from_row(row: Function, args: list[LogInterval], budget: Budget) -> LogInte
     moderate = [(abs(x.high) < 600) | (x.high == -np.inf) for x in args]
     plain = np.all([*moderate, *(pair[-1] - pair[0] < 1e-7 for pair in ends)], axis=0)
     found = unknown(len(plain))
-    budget.spend(10 * len(plain))
+    budget.spend(30 * len(plain))
     if plain.any():
         corners = np.array([row.array(*corner) for corner in product(*([end[plain] for end in pair] for pair in ends))])
         size = np.max(abs(corners), axis=0)

@@ -5,6 +5,7 @@ float64, and keeps 1 - (1 - p)^D accurate at p = 1e-200. Every result is widened
 that are lost show as a wide interval. NaN marks a value that is undefined or unknown.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias
@@ -119,6 +120,10 @@ def unknown(*shape: int) -> LogInterval:
     return LogInterval(np.zeros(shape), np.full(shape, np.nan), np.full(shape, np.nan))
 
 
+def stacked(values: Sequence[LogInterval]) -> LogInterval:
+    return LogInterval(*np.array([(x.sign, x.low, x.high) for x in values], float).T)
+
+
 def within(log_size: Array) -> LogInterval:
     """Zero, give or take exp(log_size)."""
     return LogInterval(ZERO.sign, ZERO.low, log_size)
@@ -132,7 +137,10 @@ def _log_more(larger: Array, smaller: Array) -> Array:
 def _log_less(first: Array, second: Array) -> Array:
     """log(exp(first) - exp(second)), or -∞ where that is not positive."""
     gap = np.fmax(np.minimum(second - first, 0), -700)
-    return first + np.where(gap > -1, np.log(-np.expm1(gap)), np.log1p(-np.exp(gap)))
+    share = np.asarray(np.log1p(-np.exp(gap)))
+    if (near := gap > -1).any():
+        share[near] = np.log(-np.expm1(gap[near]))
+    return first + share
 
 
 def choose(condition: Array, yes: LogInterval, no: LogInterval) -> LogInterval:
@@ -169,6 +177,8 @@ def power(base: LogInterval, exponent: LogInterval) -> LogInterval:
 
 
 def larger(x: LogInterval, y: LogInterval) -> LogInterval:
+    if np.ndim(y.high) == 0 and y.high == -np.inf:
+        return choose((x.sign < 0) & ~np.isnan(x.high), ZERO, x)
     order = (x - y).sign
     return choose(order > 0, x, choose(order < 0, y, hull(x, y)))
 

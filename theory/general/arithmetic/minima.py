@@ -24,11 +24,14 @@ _INFEASIBLE = "has a minimum whose constraints hold nowhere that was tried"
 
 @dataclass(frozen=True)
 class Problem:
-    """Each function takes logarithms, with the variables on the last axis. `margins` must not be negative."""
+    """Each function takes logarithms, with the variables on the last axis. `margins` must not be negative.
+
+    `landmarks` are places, for each variable, where a part of the objective changes sign and a narrow dip may lie.
+    """
 
     objective: Callable[[Array], LogInterval]
     margins: Sequence[Callable[[Array], LogInterval]]
-    variables: int
+    landmarks: Sequence[Array]
     reach: float
     costly: bool
 
@@ -43,7 +46,7 @@ class Minimum:
 
 
 def least(problem: Problem) -> Minimum:
-    return _on_a_line(problem) if problem.variables == 1 else _in_space(problem)
+    return _on_a_line(problem) if len(problem.landmarks) == 1 else _in_space(problem)
 
 
 def _lowest(found: Sequence[Minimum]) -> Minimum:
@@ -81,24 +84,31 @@ def _sample(problem: Problem, grid: Array) -> _Sample:
 
 def _on_a_line(problem: Problem) -> Minimum:
     for reach in (problem.reach, 1e3 * problem.reach):
-        grid = log_grid(reach, 49 if problem.costly else 201)
+        grid = np.union1d(log_grid(reach, 49 if problem.costly else 801), problem.landmarks[0])
         for margin in () if problem.costly else problem.margins:
-            borders = crossings(lambda u, margin=margin: margin(u[..., None]), grid, 4)  # type: ignore[misc]
+            borders = crossings(lambda u, margin=margin: margin(u[..., None]), grid, 4, 1e-10)  # type: ignore[misc]
             grid = np.union1d(grid, np.outer(1 + abs(borders), [-1e-9, 1e-9]) + borders[:, None])
         seen = _sample(problem, grid)
         if seen.excluded.all():
             raise Imprecise(_INFEASIBLE)
-        padded = np.concatenate([[np.inf], seen.upper, [np.inf]])
-        dips = np.flatnonzero((seen.upper <= padded[:-2]) & (seen.upper <= padded[2:]) & np.isfinite(seen.upper))
-        found = [_zoom(problem, seen, dip) for dip in dips[np.argsort(seen.upper[dips])][:CANDIDATES]]
+        found = [_zoom(problem, seen, dip) for dip in _dips(seen)[:CANDIDATES]]
         if found and grid[0] < (best := _lowest(found)).low[0] and best.high[0] < grid[-1]:
             return best
     raise Imprecise(_FALLING)
 
 
+def _dips(seen: _Sample) -> Array:
+    """The lowest point, and then the others that are surely lower than what lies on each side: a plateau has none."""
+    upper, lower = np.pad(seen.upper, 1, constant_values=np.inf), np.pad(seen.lower, 2, constant_values=np.inf)
+    rims = np.minimum(np.maximum(lower[:-4], lower[1:-3]), np.maximum(lower[3:-1], lower[4:]))
+    dips = (seen.upper <= np.minimum(upper[:-2], upper[2:])) & (seen.upper < rims)
+    dips[np.argmin(seen.upper)] = np.isfinite(seen.upper).any()
+    return np.flatnonzero(dips)[np.argsort(seen.upper[dips])]
+
+
 def _zoom(problem: Problem, seen: _Sample, best: int) -> Minimum:
     """Close in on one dip until rounding hides where in it the minimum lies."""
-    points = 13 if problem.costly else 33
+    points = 13 if problem.costly else 129
     for level in range(24):
         higher, last = np.flatnonzero(seen.lower > seen.upper[best]), len(seen.grid) - 1
         left, right = max(higher[higher < best], default=0), min(higher[higher > best], default=last)
@@ -111,24 +121,58 @@ def _zoom(problem: Problem, seen: _Sample, best: int) -> Minimum:
     # Between neighbours the function can fall by no more than it rises to the higher of them.
     near = [i for i in range(max(best - 1, 0), min(best + 2, len(seen.grid))) if not seen.excluded[i]]
     rise = np.max(abs(seen.values[near] - seen.values[best]).high)
-    value = reduce(hull, (seen.values[i] for i in np.flatnonzero(seen.lower <= seen.upper[best])))
+    value = hull(seen.values[best], seen.values[np.argmin(seen.lower)])
     return Minimum(value + within(rise + 1), seen.grid[:1], seen.grid[-1:])
 
 
 def _in_space(problem: Problem) -> Minimum:
-    """A coarse search from several starts, and then fine ones from the best, until one ends well inside its box."""
-    count = problem.variables
-    radii = np.array([problem.reach] if problem.costly else [problem.reach, problem.reach / 7, 12.0, 3.0, 3.0])
-    starts = np.sin(np.outer(1 + np.arange(len(radii)), 1 + np.arange(count)) * 2.4) * np.minimum(radii, 3)[:, None] / 2
-    found = _ellipsoids(problem, starts, radii, 0.02)
-    if not found:
+    """A coarse search from several starts, and then a fine one from each distinct place that may be the lowest."""
+    count = len(problem.landmarks)
+    radii = np.array([problem.reach] if problem.costly else [problem.reach, problem.reach / 7, 12.0, 3.0])
+    starts = np.sin(np.outer(1 + np.arange(len(radii)), 1 + np.arange(count)) * 2.4) * 1.5
+    if not problem.costly and any(map(len, problem.landmarks)):
+        starts = np.vstack([starts, _best_of_a_scatter(problem)])
+        radii = np.append(radii, np.full(len(starts) - len(radii), 0.1))
+    coarse = sorted(
+        _ellipsoids(problem, starts, radii, 0.02), key=lambda m: (m.value.sign, m.value.sign * m.value.middle)
+    )
+    if not coarse:
         raise Imprecise(_INFEASIBLE)
-    best, radius = min(found, key=lambda each: (each.value.sign, each.value.sign * each.value.middle)), 2.0
+    found = [_polished(problem, coarse[0])]
+    for other in coarse[1 : 2 * CANDIDATES]:
+        if (other.value - _lowest(found).value).sign <= 0 and all(
+            np.any((other.high < m.low) | (other.low > m.high)) for m in found
+        ):
+            found.append(_polished(problem, other))
+    return _lowest(found)
+
+
+def _best_of_a_scatter(problem: Problem) -> Array:
+    source = np.random.default_rng(0)
+    pools = [np.concatenate([np.repeat(own, 40 // max(len(own), 1)), log_grid(8, 40)]) for own in problem.landmarks]
+    points = np.unique(np.column_stack([source.choice(pool, 4096) for pool in pools]), axis=0)
+    allowed = np.all([np.full(len(points), True), *(margin(points).sign > 0 for margin in problem.margins)], axis=0)
+    heights = np.where(allowed, problem.objective(points).bounds()[1], np.nan)
+    best: list[Array] = []
+    while len(best) < CANDIDATES and not np.isnan(heights).all():
+        best.append(points[np.nanargmin(heights)])
+        heights[np.max(abs(points - best[-1]), axis=1) < 0.5] = np.nan
+    return np.reshape(best, (-1, len(pools)))
+
+
+def _polished(problem: Problem, best: Minimum) -> Minimum:
+    """Searches round the best place so far, until one ends well inside its box."""
+    radius = float(np.clip(np.max(best.high - best.low), 0.05, 2))
     for attempt in range(RESTARTS):
         start = (best.low + best.high) / 2
-        if not (found := _ellipsoids(problem, start[None], np.array([radius]), 1e-12)):
-            break
-        settled, best = attempt and (found[0].value - best.value).sign == 0, found[0]
+        found = _ellipsoids(problem, start[None], np.array([radius]), 1e-12)
+        if not found or (found[0].value - best.value).sign > 0:  # It left the dip for a shallower one.
+            radius /= 8
+            continue
+        settled, best = (
+            attempt and (found[0].value - best.value).sign == 0 and best.value.relative_width < 1e-6,
+            found[0],
+        )
         at_wall = (best.low < start - 0.99 * radius) | (best.high > start + 0.99 * radius)
         if settled or not at_wall.any():  # A variable that reaches the wall and changes nothing may be anywhere.
             return Minimum(best.value, np.where(at_wall, -np.inf, best.low), np.where(at_wall, np.inf, best.high))
@@ -149,7 +193,7 @@ def _slopes(values: LogInterval) -> tuple[Array, Array]:
 
 def _ellipsoids(problem: Problem, starts: Array, radii: Array, tolerance: float) -> list[Minimum]:
     """The minima in boxes round the starts. An ellipsoid is its centre plus `axes` times the unit ball."""
-    m, found = problem.variables, list[Minimum]()
+    m, found = len(problem.landmarks), list[Minimum]()
     centres, axes = starts.copy(), np.sqrt(m) * radii[:, None, None] * np.eye(m)
     stencil = _STEP * np.concatenate([np.zeros((1, m)), np.eye(m), -np.eye(m)])
     for _ in range(160 * m * (m + 1)):

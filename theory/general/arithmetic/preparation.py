@@ -27,6 +27,7 @@ from slopecheck.theory.general.formulas.syntax import RELATIONS, Node
 
 OUTWARD = "outward"  # names a sum that runs from 1, or an integral that runs from 0
 
+_DISTANCE = "`s"
 _MOST_MONOMIALS = 40
 _STEEP = {"exp", "^", "gamma", "factorial", "binomial", "cosh"}
 _SIGNED = {"+", "log", "abs", "sign", "heaviside"}
@@ -74,7 +75,7 @@ def from_the_ends(node: Node, whole: frozenset[str]) -> Node:
     if node.kind not in {"sum", "integral"}:
         return replace(node, args=tuple(from_the_ends(arg, whole - set(node.binding()[1])) for arg in node.args))
     body, own, low, high = node.args
-    lattice, s = node.kind == "sum", variable(unused_name("s", node))
+    lattice, s = node.kind == "sum", variable(unused_name(_DISTANCE, node))
     if lattice and low == ZERO and high == INFINITY:  # Intervals have no exact 0 to put in x^j at x = 0.
         return from_the_ends(
             total(substituted(body, {own.name: ZERO}), replace(node, args=(body, own, ONE, high))), whole
@@ -87,7 +88,7 @@ def from_the_ends(node: Node, whole: frozenset[str]) -> Node:
     def outward(origin: Node, sign: int, length: Node) -> Node:
         place = total(origin, s if sign > 0 else negative(s))
         moved = _cancelled(substituted(body, {own.name: place}), s.name)
-        inner = from_the_ends(moved, whole | {s.name} if lattice else whole - {s.name})
+        inner = from_the_ends(_factored(moved), whole | {s.name} if lattice else whole - {s.name})
         return Node(node.kind, (inner, s, ONE if lattice else ZERO, length), OUTWARD)
 
     below, above = infinite_end(low), infinite_end(high)
@@ -108,6 +109,31 @@ def from_the_ends(node: Node, whole: frozenset[str]) -> Node:
     return total(*(part if sign > 0 else negative(part) for sign, part in parts))
 
 
+def _factored(node: Node) -> Node:
+    """An inner sum or integral with the factors that do not depend on its variable taken out, to be found once."""
+    if node.kind not in {"sum", "integral"}:
+        return node
+    factors, name = [*_factors(node.args[0])], node.args[1].name
+    inner = replace(node, args=(product(*(f for f in factors if name in f.free)), *node.args[1:]))
+    return product(*(f for f in factors if name not in f.free), inner)
+
+
+def _factors(node: Node) -> Iterator[Node]:
+    if node.kind == "*":
+        yield from (factor for arg in node.args for factor in _factors(arg))
+    else:
+        yield from (Node("exp", (term,)) for term in _terms(node.args[0])) if node.kind == "exp" else (node,)
+
+
+def _terms(node: Node) -> list[Node]:
+    """-(x² + y²)/2 as two terms. Only numbers are multiplied in."""
+    if node.kind in {"+", "negative"}:
+        return [term if node.kind == "+" else negative(term) for arg in node.args for term in _terms(arg)]
+    if node.kind == "*" and len(moving := [arg for arg in node.args if arg.free]) == 1:
+        return [product(term, *(arg for arg in node.args if not arg.free)) for term in _terms(moving[0])]
+    return [node]
+
+
 def _is_whole(node: Node, whole: frozenset[str]) -> bool:
     if node.kind in {"+", "*", "negative", "min", "max", "abs"}:
         return all(_is_whole(arg, whole) for arg in node.args)
@@ -119,7 +145,13 @@ def _is_whole(node: Node, whole: frozenset[str]) -> bool:
 
 
 def _rounded(end: Node, how: str, whole: frozenset[str]) -> Node:
-    return end if _is_whole(end, whole) else Node(how, (end,))
+    """Floats cannot tell whether k/2 is just below a whole number, so in an inner sum it is taken not to be."""
+    if end.kind in {"floor", "ceil"}:
+        end, how = end.args[0], end.kind
+    if _is_whole(end, whole):
+        return end
+    nested = any(name.startswith(_DISTANCE) for name in end.free)
+    return Node(how, (total(end, number(Fraction(1 if how == "floor" else -1, 2**30))) if nested else end,))
 
 
 def _cancelled(node: Node, name: str) -> Node:

@@ -6,14 +6,13 @@ that the quadrature starts from.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from slopecheck.theory.general.arithmetic.brackets import leading, narrowed, sign_changes, zooms
-from slopecheck.theory.general.arithmetic.intervals import Array, LogInterval, choose, within
+from slopecheck.theory.general.arithmetic.intervals import Array, LogInterval, choose, unknown, within
 from slopecheck.theory.general.formulas.syntax import Node
 
 Marks = tuple[Array, Array]  # rows of the batch, and a matrix with places for each
@@ -128,9 +127,10 @@ def survey(integrand: Integrand, bottom: Array, top: Array, floor: Array) -> Lay
     for term in integrand.terms:
         marks += _peaks(integrand, term, grid, of(term).low + grid)
     for switch in integrand.switches:
-        marks += _kinks(integrand, switch, grid, of(switch))
+        marks += _kinks(integrand, switch, grid, _straightened(switch, of))
     marked, places = flattened(marks)
-    heights = integrand.density(places[:, None], marked).low[:, 0] if len(marked) else places
+    at_marks = integrand.density(places[:, None], marked)[:, 0] if len(marked) else unknown(0)
+    heights = at_marks.low
     log_unit: Array = np.fmax(np.fmax.reduce(seen.low, axis=1), floor)
     np.fmax.at(log_unit, marked, heights)
     log_unit = np.where(log_unit > -np.inf, log_unit, np.fmax.reduce(seen.high, axis=1))
@@ -146,6 +146,9 @@ def survey(integrand: Integrand, bottom: Array, top: Array, floor: Array) -> Lay
     high = grid[rows, np.minimum(last + 1 - np.argmax(matters[:, ::-1], axis=1), last)]
     outside = (grid <= low[:, None]) | (grid >= high[:, None])
     error = np.sum(np.exp(shares), axis=1, where=outside & ~matters) + vanishes
+    jumps, blur = np.zeros(len(rows)), np.exp(at_marks.high - log_unit[marked]) * 8e-15 * (1 + abs(places))
+    np.maximum.at(jumps, marked, np.where(blur < np.inf, blur, 0))  # A jump's place is known only to rounding.
+    error += jumps
     value = np.where((log_unit < 1e14) & ~(vanishes & np.isnan(seen.high).any(axis=1)), 0.0, np.nan)
     high = np.where(matters.any(axis=1), high, low)
     diverges = np.zeros(len(rows), bool)
@@ -203,11 +206,24 @@ def _peaks(integrand: Integrand, node: Node, grid: Array, heights: Array) -> Ite
     yield from zooms(lambda u, r: integrand.weighted(integrand.part(node, u, r), u).low, rows, ends, _SHARP)
 
 
+def _straightened(switch: Node, of: Callable[[Node], LogInterval]) -> LogInterval:
+    """Two terms cancel where their logarithms meet, and for powers those are straight lines, which a secant solves."""
+    value = of(switch)
+    if switch.kind != "+" or len(switch.args) != 2:
+        return value
+    size = np.log(abs(of(switch.args[0]).middle - of(switch.args[1]).middle))
+    return LogInterval(value.sign, value.low, np.where(np.isnan(size), value.high, size))
+
+
 def _kinks(integrand: Integrand, switch: Node, grid: Array, seen: LogInterval) -> Iterator[Marks]:
     """Each change of sign, and points graded towards it for as long as the integrand bends more than smoothly."""
+
+    def gap(u: Array, rows: Array) -> LogInterval:
+        return _straightened(switch, integrand.parts(u, rows))
+
     if not (seen.sign > 0).any() or not (seen.sign < 0).any():
         return
-    found = narrowed(partial(integrand.part, switch), sign_changes(grid, seen, 6), integrand.effort.accuracy / 100)
+    found = narrowed(gap, sign_changes(grid, seen, 6), integrand.effort.accuracy / 100)
     if not len(found.rows):
         return
     roots = found.ends.mean(axis=1)

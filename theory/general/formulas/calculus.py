@@ -1,6 +1,8 @@
 """Expectations written as sums and integrals, and derivatives worked out, so that nothing later need know them."""
 
+import math
 from dataclasses import replace
+from fractions import Fraction
 from functools import cache, lru_cache
 
 import sympy
@@ -26,6 +28,7 @@ from slopecheck.theory.general.formulas.symbolic import to_tree
 from slopecheck.theory.general.formulas.syntax import Node, read_tree
 
 MAX_NODES = 20_000
+MAX_DEGREE = 16
 _JUMPS = {"sign", "heaviside", "floor", "ceil"}
 
 
@@ -62,6 +65,13 @@ def _mean(body: Node, name: str, distribution: Node) -> Node:
         return body
     if body.kind == "*" and (fixed := [factor for factor in body.args if name not in factor.free]):
         return product(*fixed, _mean(product(*(f for f in body.args if name in f.free)), name, distribution))
+    degree = _degree(body, name)
+    if distribution.name == "normal" and degree <= MAX_DEGREE and (degree + 1) * body.size < MAX_NODES / 4:
+        mean, deviation = distribution.args
+        places = [
+            (total(mean, product(number(node), deviation)), weight) for node, weight in _normal_rule(int(degree) // 2)
+        ]
+        return total(*(product(number(weight), substituted(body, {name: place})) for place, weight in places))
     row, z = DISTRIBUTIONS[distribution.name], unused_name("z", body, distribution)
     values = {"pi": Node("constant", name="pi"), "oo": Node("constant", name="oo")}
     values |= dict(zip(row.parameters, distribution.args, strict=True))
@@ -76,6 +86,28 @@ def _mean(body: Node, name: str, distribution: Node) -> Node:
 
     values["F"] = substituted(body, {name: filled(read_tree(row.value))})
     return filled(read_tree(row.mean))
+
+
+def _degree(node: Node, name: str) -> float:
+    """As a polynomial in the variable; infinite if it is none."""
+    if name not in node.free or node.kind == "name":
+        return name in node.free
+    degrees = [_degree(arg, name) for arg in node.args]
+    if node.kind in {"+", "*", "negative"}:
+        return sum(degrees) if node.kind == "*" else max(degrees)
+    if node.kind == "^" and node.args[1].kind == "number" and node.args[1].number in range(1, MAX_DEGREE + 1):
+        return degrees[0] * int(node.args[1].number)
+    finite = node.kind == "sum" and not any(degrees[1:]) and not any(map(infinite_end, node.args[2:]))
+    return degrees[0] if finite else math.inf
+
+
+@cache
+def _normal_rule(reach: int) -> list[tuple[int, Fraction]]:
+    """Whole nodes and exact weights that give a standard normal's moments up to 2·reach + 1."""
+    nodes = range(-reach, reach + 1)
+    powers = sympy.Matrix([[node**power for node in nodes] for power in range(len(nodes))])
+    moments = sympy.Matrix([0 if power % 2 else sympy.factorial2(power - 1) for power in range(len(nodes))])
+    return [(node, Fraction(str(weight))) for node, weight in zip(nodes, powers.solve(moments), strict=True)]
 
 
 @lru_cache(maxsize=4096)

@@ -10,14 +10,15 @@ from typing import Literal
 from slopecheck.theory.general.arithmetic.evaluation import CONSTANT_STYLE, SEQUENCE_STYLES, Evaluator, evaluators
 from slopecheck.theory.general.arithmetic.outcomes import Budget, OutOfWork
 from slopecheck.theory.general.steps.comparison import Comparison, compare_at, is_met, is_rough
-from slopecheck.theory.general.steps.limits import compare_in_limit
+from slopecheck.theory.general.steps.limits import compare_in_limit, prepare_limits
 from slopecheck.theory.general.steps.points import is_extreme, landmark_points, spread_points
 from slopecheck.theory.general.steps.probes import probes
 from slopecheck.theory.general.steps.sequences import with_draws
 from slopecheck.theory.general.steps.statement import Point, Statement
 
 WORK = 15e6  # about 15 seconds
-SPREAD_WORK = 1e6  # After this, a step that has held at enough points goes straight on to the probes.
+SPREAD_WORK = 5e5  # After this, a step that has held at enough points goes straight on to the probes.
+TOGETHER = 24  # points whose sums and integrals are worked out in one batch
 FEWEST_POINTS = 5  # to accept a step when some of its points are left out
 
 Trial = tuple[Point, Comparison]
@@ -57,7 +58,7 @@ def check_step(statement: Statement, work: float = WORK) -> StepResult:
     statement, budget, tally, out_of_work = with_draws(statement), Budget(work), _Tally(), False
     precisions = evaluators(budget)
     try:
-        for point, role in _points(statement, precisions[0], tally):
+        for point, role in _points(statement, precisions, tally):
             found = compare(statement, point, precisions)
             if _breaks(statement, (point, found), role, precisions, tally):
                 return StepResult("fails", tally.held, (point, found))
@@ -98,32 +99,38 @@ def _breaks(statement: Statement, trial: Trial, role: Role, precisions: Sequence
     return False
 
 
-def _points(statement: Statement, evaluate: Evaluator, tally: _Tally) -> Iterator[tuple[Point, Role]]:
+def _points(statement: Statement, precisions: Sequence[Evaluator], tally: _Tally) -> Iterator[tuple[Point, Role]]:
     """Each point once, with its role. The easiest to read come first, since the first failure is the one shown."""
-    spans, seen, budget = statement.spans, set(), evaluate.budget
+    spans, seen, budget = statement.spans, set(), precisions[0].budget
     rough, varied, enough = is_rough(statement), [span for span in spans if span.varies], budget.left - SPREAD_WORK
     drawn = any(span.sequence for span in spans)
     count = (8 if statement.limits else 12 if rough and not drawn else 32) * min(len(varied) + 1, 4)
 
-    def fresh(points: Iterable[Point]) -> Iterator[Point]:
-        for point in points:
-            if (key := tuple(point.values())) not in seen and _allowed(statement, point, evaluate):
-                seen.add(key)
-                yield point
+    def fresh(points: Iterable[Point], most: int | None = None) -> Iterator[Point]:
+        new = (
+            point for point in points if tuple(point.values()) not in seen and _allowed(statement, point, precisions[0])
+        )
+        waiting = []
+        for point in islice(new, most):
+            seen.add(tuple(point.values()))
+            waiting.append(point)
+        for start in range(0, len(waiting), TOGETHER):
+            if rough and statement.limits:
+                prepare_limits(statement, waiting[start : start + TOGETHER], precisions)
+            elif rough:
+                precisions[0].prepare((statement.left, statement.right), waiting[start : start + TOGETHER])
+            yield from waiting[start : start + TOGETHER]
 
-    for point in fresh(landmark_points(spans)):
-        yield point, "landmark" if varied else "ordinary"
+    yield from ((point, "landmark" if varied else "ordinary") for point in fresh(landmark_points(spans)))
     if varied:
         # A whole number may be special by chance, as n = 1 is in 1/(n - 1).
         role: Role = "landmark" if all(span.whole for span in varied) else "ordinary"
-        for index, point in enumerate(
-            islice(fresh(spread_points(spans, count * (50 if statement.conditions else 1))), count)
-        ):
+        for index, point in enumerate(fresh(spread_points(spans, count * (50 if statement.conditions else 1)), count)):
             if budget.left < enough and index >= FEWEST_POINTS and (tally.open or len(tally.held) > FEWEST_POINTS):
                 break
             yield point, role
         # Beside a change of regime, sums settle only at sizes that float64 cannot reach.
-        offsets = (1e-2,) if rough and statement.limits else (1e-3, 1e-7)
+        offsets = (1e-2,) if rough and statement.limits else (1e-3,) if budget.left < enough else (1e-3, 1e-7)
         yield from ((point, "probe") for point in fresh(probes(statement, budget, offsets)))
 
 

@@ -21,6 +21,7 @@ from slopecheck.theory.general.formulas.symbolic import to_sympy, to_tree
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.theory.general.formulas.typeset import text_of
 from slopecheck.theory.general.steps.checking import Trial, check_step, compare
+from slopecheck.theory.general.steps.derivations import laws_of
 from slopecheck.theory.general.steps.prover import closed_form
 from slopecheck.theory.general.steps.remainders import main_terms
 from slopecheck.theory.general.steps.sequences import with_draws
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
 
 GUESSING_WORK = 5e5
 CHECKING_WORK = 3e6
-DERIVING_SECONDS = 6.0
 MOST_CHECKED = 4  # guesses that are right at the counterexample
 
 _UNITS = ("1", "pi", "sqrt(2)", "sqrt(pi)", "sqrt(2*pi)", "pi^2", "exp(1)", "log(2)", "sqrt(3)")
@@ -62,7 +62,7 @@ def correction_of(statement: Statement, trial: Trial) -> Correction:
     guess = None if statement.has_remainder else _guessed(statement, trial)
     if guess or not statement.limits:
         return Correction(guess)
-    derived = _derived(statement, trial[0]) if len(statement.limits) == 1 else Correction()
+    derived = _derived(statement, trial[0])
     if derived.right is None and statement.has_remainder:
         derived = replace(derived, right=_guessed(statement, trial))
     return derived if derived.right else replace(derived, pace=_pace(statement, trial[0]))
@@ -92,6 +92,8 @@ def _plain(node: Node) -> Node:
             else Node("^", (base, number(abs(power))))
         )
         return size if power > 0 else Node("reciprocal", (size,))
+    if node.kind == "+":
+        return total(*sorted(node.args, key=lambda term: (not term.free, term.kind == "negative")))
     if node.kind != "*":
         return node
     ratio = math.prod((arg.number for arg in node.args if arg.kind == "number"), start=Fraction(1))
@@ -188,27 +190,13 @@ def _pace(statement: Statement, point: Point) -> Trend | None:
 
 def _derived(statement: Statement, point: Point) -> Correction:
     """From the derivation engine, over the step's ranges."""
-    from slopecheck.theory.general.asymptotics.derive import MAX_TERMS, derive_tree
-
-    limit, spans = statement.limits[0], [span for span in statement.spans if span.name in statement.left.free]
-    end = f"{text_of(limit.target)}{'-' * (limit.side < 0)}" if limit.target else "-" * (limit.side > 0) + "oo"
-    ends = [(s.name, sign, end) for s in spans if s.varies for sign, end in ((">=", s.low), ("<=", s.high))]
-    assume = [f"`{name}` {sign} {value}" for name, sign, value in ends if not math.isinf(value)]
-    own = [c for c in statement.conditions if c.smaller.free | c.larger.free <= {span.name for span in spans}]
-    assume += [f"{text_of(c.smaller)} <{'' if c.strict else '='} {text_of(c.larger)}" for c in own]
-    values = {span.name: span.low for span in spans if not span.varies}
-    terms = min(_count_of_terms(main_terms(statement.right)) + 1, MAX_TERMS) if statement.has_remainder else 1
+    terms = _count_of_terms(main_terms(statement.right)) + 3 if statement.has_remainder else 1
     try:
-        laws = derive_tree(
-            statement.left,
-            f"`{limit.variable}` -> {end}",
-            assume=assume,
-            values=values,
-            terms=terms,
-            seconds=DERIVING_SECONDS,
-        )
-        if (regime := laws.at(point)) is None:
+        if (laws := laws_of(statement.left, statement, terms)) is None or (regime := laws.at(point)) is None:
             return Correction()
+        for right in _with_the_same_remainder(statement, regime):
+            if _holds(statement, right):
+                return Correction(right)
         law, right = _from_sympy(regime.leading), _right_side(statement, regime, laws.variable)
     except TheoryError:
         return Correction()
@@ -226,6 +214,14 @@ def _count_of_terms(node: Node) -> int:
 def _from_sympy(expression: sympy.Expr) -> Node:
     general = expression.replace(lambda part: part.is_Piecewise, lambda part: part.args[-1].expr)
     return _plain(to_tree(general))
+
+
+def _with_the_same_remainder(statement: Statement, regime: "Regime") -> Iterator[Node]:
+    """More and more of the derived terms, before a remainder that is simply added."""
+    terms = statement.right.args if statement.right.kind == "+" else ()
+    if remainders := [term for term in terms if term.kind in REMAINDERS]:
+        for count in range(1, len(regime.terms) + 1):
+            yield total(*map(_from_sympy, regime.terms[:count]), *remainders)
 
 
 def _right_side(statement: Statement, regime: "Regime", size: sympy.Symbol) -> Node:

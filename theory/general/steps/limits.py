@@ -6,9 +6,10 @@ ladder counts, however the ratio behaves below.
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 
 from slopecheck.theory.general.arithmetic.balls import Estimate, Value, apply, as_value
 from slopecheck.theory.general.arithmetic.evaluation import Evaluator, Scope
@@ -37,6 +38,8 @@ LAST_RUNGS = (200, 80, 40)  # Only the last is within the reach of floats.
 BAND = 16  # sizes at which an oscillating ratio is read, round each of three rungs
 # A second size is this multiple of this power of the first.
 PATHS = ((1, 1.0), (3, 1.0), (1, 2.0), (1, 0.5), (1, 16.0), (1, 1 / 16))
+# On these, one size is the exponential of the other's square. Few formulas reach far, so they can only refute.
+STEEP_PATHS = ((1, math.inf), (1, 0.0))
 
 ctx = context(50)
 
@@ -50,6 +53,11 @@ def _size(logarithm: float, parity: int = 0) -> Value:
     if logarithm > 700:
         return as_value(ctx.exp(logarithm))
     return Fraction(max(2 * int(ctx.exp(logarithm) / 2), 2) + parity)
+
+
+@cache
+def _rung_size(rung: int) -> Value:
+    return _size(_log_size(rung), rung % 2)
 
 
 def _logarithm(size: Value) -> Real:
@@ -75,10 +83,16 @@ class _Ladder:
     point: Point
     path: tuple[int, float]
     evaluators: Sequence[Evaluator]
+    signed: bool = True
     rungs: dict[int, _Rung] = field(default_factory=dict)
 
     def sizes(self, size: Value) -> dict[str, Value]:
         factor, power = self.path
+        if self.path in STEEP_PATHS:
+            if (logarithm := float(_logarithm(size))) > 70:
+                raise Imprecise
+            pair = size, _size(math.exp(2 * logarithm))
+            return dict(zip(self.statement.sizes, pair if power else pair[::-1], strict=True))
         second = size if self.path == PATHS[0] else _size(math.log(factor) + power * float(_logarithm(size)))
         if isinstance(size, Fraction) and power in (1, 2):
             second = factor * size ** int(power)
@@ -98,17 +112,18 @@ class _Ladder:
     def is_allowed(self) -> bool:
         """Whether the path ends up where the conditions on the sizes hold."""
         evaluate, sizes = self.evaluators[2], self.statement.sizes
+        far = _rung_size(10 if self.path in STEEP_PATHS else USUAL_RUNG)
         own = [c for c in self.statement.conditions if (c.smaller.free | c.larger.free).intersection(sizes)]
         try:
-            return all(is_met(c, self.scope(_size(_log_size(USUAL_RUNG)), evaluate), evaluate) for c in own)
+            return all(is_met(c, self.scope(far, evaluate), evaluate) for c in own)
         except (Imprecise, Undefined):
             return False
 
     def at(self, size: Value) -> _Rung:
-        best, sizes = _Rung(Comparison("undecided")), self.sizes(size)
+        best = _Rung(Comparison("undecided"))
         for evaluate in self.evaluators:
             try:
-                scope = self.scope(size, evaluate)
+                scope, sizes = self.scope(size, evaluate), self.sizes(size)
                 above, below = both_sides(self.above, self.below, scope, evaluate, evaluate is self.evaluators[-1])
             except (Imprecise, Undefined):
                 continue
@@ -128,7 +143,12 @@ class _Ladder:
                     ctx.mpf(above.value) / below.value,
                     ctx.mpf(above.radius / abs(above.value) + below.radius / abs(below.value)),
                 )
-                best = _Rung(seen, Reading(float(_logarithm(size)), ctx.ln(abs(ratio)), error, int(ctx.sign(ratio))))
+                best = _Rung(
+                    seen,
+                    Reading(
+                        float(_logarithm(size)), ctx.ln(abs(ratio)), error, int(ctx.sign(ratio)) if self.signed else 1
+                    ),
+                )
                 if error < 100 * OPERATOR_ERROR:
                     break
             elif abs(above.value) <= above.radius and best.reading is None:
@@ -139,7 +159,7 @@ class _Ladder:
 
     def rung(self, number: int) -> _Rung:
         if number not in self.rungs:
-            self.rungs[number] = self.at(_size(_log_size(number), number % 2))
+            self.rungs[number] = self.at(_rung_size(number))
         return self.rungs[number]
 
     def climb(self, numbers: Iterable[int]) -> list[Reading]:
@@ -155,14 +175,27 @@ class _Ladder:
                 broken = True
         return run
 
+    def scopes(self, sizes: Iterable[Value]) -> list[Scope]:
+        with suppress(Imprecise, Undefined):
+            return [self.scope(size, self.evaluators[0]) for size in sizes]
+        return []
+
+    def prepare(self, sizes: Iterable[Value]) -> None:
+        if is_rough(self.statement):
+            self.evaluators[0].prepare((self.above, self.below), self.scopes(sizes))
+
     def window(self, last: int) -> list[Reading]:
-        return self.climb(range(last - WINDOW + 1, last + 1)) if self.rung(last).reading else []
+        self.prepare(map(_rung_size, numbers := range(last - WINDOW + 1, last + 1)))
+        return self.climb(numbers) if self.rung(last).reading else []
+
+    @cached_property
+    def has_waves(self) -> bool:
+        return not (self.above.kinds | self.below.kinds).isdisjoint({*WAVES, "floor", "ceil"})
 
     @cached_property
     def may_alternate(self) -> bool:
         parts = [part for tree in (self.above, self.below) for part in tree.walk()]
-        signed = any(part.kind == "^" and part.args[0].kind == "negative" for part in parts)
-        return signed or any(part.kind in {*WAVES, "floor", "ceil"} for part in parts)
+        return self.has_waves or any(part.kind == "^" and part.args[0].kind == "negative" for part in parts)
 
     def trend(self) -> Trend:
         waves = self.may_alternate and oscillates(self.climb(range(USUAL_RUNG - 7, USUAL_RUNG + 1)))
@@ -180,28 +213,39 @@ class _Ladder:
 
     def _short_trend(self) -> Trend:
         """Where precision ends early, sizes that only double show more: corrections are then a geometric series."""
+        self.prepare(map(_rung_size, range(1, USUAL_RUNG + 1)))
         run = self.climb(range(1, USUAL_RUNG + 1))
-        if not run or (oscillates(run[-6:]) and (self.may_alternate or run[-1].log_size > 30)):
+        if not run or (oscillates(run[-6:]) and (self.has_waves or run[-1].log_size > 30)):
             return self.bands(run[-1].log_size) if run and run[-1].log_size > 20 else Trend("unknown")
         if run[-1].log_size > 30:
             return trend_of(run)
-        factor = 2 if run[-1].log_size < 9 else 4
-        first = max(4, round(math.exp(run[-1].log_size) / factor ** (WINDOW + 1)))
-        doubling: list[Reading] = []
-        for power in range(WINDOW + 4):
-            if reading := self.at(Fraction(first * factor**power)).reading:
-                doubling.append(reading)
-            elif doubling:
+        even, *odd = (self._doubling(run[-1].log_size, parity) for parity in range(1 + self.may_alternate))
+        if all(other.kind == even.kind and other.sign == even.sign for other in odd):
+            return replace(even, limits=even.limits + sum((other.limits for other in odd), ()))
+        return Trend("unknown")
+
+    def _doubling(self, top: float, parity: int) -> Trend:
+        factor = 2 if top < 9 else 4
+        first = 2 * max(2, round(math.exp(top) / factor ** (WINDOW + 1) / 2))
+        self.prepare(sizes := [Fraction(first * factor**power + parity) for power in range(WINDOW + 4)])
+        run: list[Reading] = []
+        for size in sizes:
+            if reading := self.at(size).reading:
+                run.append(reading)
+            elif run:
                 break
-        while len(doubling) > WINDOW and doubling[-1].error > 1e-7:
-            doubling.pop()
-        return trend_of(doubling)
+        # Rounding may blur the last sizes, and then a window that ends sooner gives the sharper limit.
+        trends = [trend_of(run[:end]) for end in (None, -1, -2)]
+        if trends[0].kind != "settles":
+            return trends[0]
+        return min((trend for trend in trends if trend.limits), key=lambda trend: min(x.bound for x in trend.limits))
 
     def bands(self, top: float) -> Trend:
         """From many sizes round each of three, the last of them exp(top)."""
         shares, bands = sorted((k * (5**0.5 - 1) / 2) % 1 for k in range(BAND)), list[list[Reading]]()
         for centre in (top, top / 4, top / 16):
-            rungs = [self.at(_size(centre * (1 - share / 3), k % 2)) for k, share in enumerate(shares)]
+            self.prepare(sizes := [_size(centre * (1 - share / 3), k % 2) for k, share in enumerate(shares)])
+            rungs = [self.at(size) for size in sizes]
             bands.insert(0, [rung.reading for rung in rungs if rung.reading])
             zeros = sum(rung.ceiling == 0 for rung in rungs)
             if len(bands[0]) < BAND / 2 - 1 or (centre == top and not zeros and not oscillates(bands[0], turns=4)):
@@ -217,6 +261,13 @@ class _Ladder:
         return small >= 2 and not any(rung.reading or rung.seen.status == "one-sided" for rung in rungs)
 
 
+def prepare_limits(statement: Statement, points: Sequence[Point], evaluators: Sequence[Evaluator]) -> None:
+    """Work out together the sums and integrals that comparisons at these points start with."""
+    ladders = [_Ladder(statement, statement.left, statement.right, point, PATHS[0], evaluators) for point in points]
+    scopes = [scope for ladder in ladders for scope in ladder.scopes(map(_rung_size, (USUAL_RUNG - 1, USUAL_RUNG)))]
+    evaluators[0].prepare((statement.left, statement.right), scopes)
+
+
 def compare_in_limit(statement: Statement, point: Point, evaluators: Sequence[Evaluator]) -> Comparison:
     """With two sizes it must hold along every path that the conditions allow."""
     above, relation, below = statement.left, statement.relation, statement.right
@@ -227,10 +278,16 @@ def compare_in_limit(statement: Statement, point: Point, evaluators: Sequence[Ev
         above, below = room, total(Node("abs", (above,)), Node("abs", (below,)))
     found = []
     for path in PATHS if len(statement.limits) > 1 else PATHS[:1]:
-        if (ladder := _Ladder(statement, above, below, point, path, evaluators)).is_allowed():
+        if (
+            ladder := _Ladder(statement, above, below, point, path, evaluators, relation not in {"O", "o"})
+        ).is_allowed():
             found.append(_along(ladder, relation))
             if found[-1].status in {"fails", "one-sided"}:
                 return found[-1]
+    for path in STEEP_PATHS if len(statement.limits) > 1 and not is_rough(statement) else ():
+        ladder = _Ladder(statement, above, below, point, path, evaluators[:3], relation not in {"O", "o"})
+        if ladder.is_allowed() and (steep := _along(ladder, relation)).status == "fails":
+            return steep
     return max(found, key=lambda each: (each.status != "holds", each.error), default=Comparison("undecided"))
 
 
@@ -265,14 +322,12 @@ def _along(ladder: _Ladder, relation: str) -> Comparison:
 
 
 def _arrived(relation: str, before: Reading | None, last: Reading | None) -> float | None:
-    """The error, if two rungs are enough: the ratio has stopped, or is vanishing fast."""
+    """The error, if two rungs are enough: the ratio has stopped."""
     if not (before and last):
         return None
     error = float(abs(last.value - before.value) + last.error + before.error)
     if relation == "~":
         error += float(abs(last.value))
-    if relation in {"O", "o"} and last.value < before.value - 10 and last.value < -30:
-        return 0.0
     signs = last.sign > 0 and before.sign > 0 if relation in {"~", *INEQUALITIES} else relation != "o"
     return error if signs and error < OPERATOR_ERROR and relation not in INEQUALITIES else None
 
@@ -340,6 +395,7 @@ def _shown(ladder: _Ladder, rung: _Rung, status: Outcome) -> Comparison:
     """An inequality is shown by its own sides, and not by the room between them."""
     statement = ladder.statement
     if statement.relation in INEQUALITIES and not statement.has_remainder and status != "holds":
-        sides = replace(ladder, above=statement.left, below=statement.right).at(next(iter(rung.seen.sizes.values())))
+        size = list(rung.seen.sizes.values())[ladder.path == STEEP_PATHS[1]]
+        sides = replace(ladder, above=statement.left, below=statement.right).at(size)
         return replace(sides.seen, status=status)
     return replace(rung.seen, status=status)

@@ -14,6 +14,7 @@ import numpy as np
 
 from slopecheck.theory.general.arithmetic.arrays import ArrayEvaluator
 from slopecheck.theory.general.arithmetic.brackets import crossings
+from slopecheck.theory.general.arithmetic.interval_functions import is_quick
 from slopecheck.theory.general.arithmetic.intervals import Array, LogInterval
 from slopecheck.theory.general.arithmetic.outcomes import Budget
 from slopecheck.theory.general.arithmetic.preparation import from_the_ends, has_operator, is_operator, switches
@@ -34,7 +35,11 @@ def probes(statement: Statement, budget: Budget, offsets: Sequence[float]) -> li
     names = {span.name for span in spans if not span.sequence}
     parts = [part for side in sides for part in switches(side, periodic=True)]
     parts += [difference(condition.larger, condition.smaller) for condition in statement.conditions]
-    parts = [part for part in dict.fromkeys(parts) if set() < part.free <= names and not has_operator(part)]
+    parts = [
+        part
+        for part in dict.fromkeys(parts)
+        if set() < part.free <= names and not has_operator(part) and is_quick(part.kinds)
+    ]
     closed = not any(map(has_operator, sides))
     found: list[Point] = []
     with np.errstate(all="ignore"):
@@ -91,7 +96,8 @@ def _wrongness(statement: Statement, shares: Array, budget: Budget) -> Array:
 
 def _worst(statement: Statement, budget: Budget, closed: bool) -> list[Point]:
     """Where a scan in float64 sees the sides differ most, or an inequality tightest, which it then closes in on."""
-    spans, (count, cloud, starts) = statement.spans, (SCAN, 64, 6) if closed else (48, 8, 2)
+    quick = is_quick(worked_out(statement.left).kinds | worked_out(statement.right).kinds)
+    spans, (count, cloud, starts) = statement.spans, (SCAN, 64, 6) if closed and quick else (48, 8, 2)
     shares = even_shares(count, len(spans))
     wrong = _wrongness(statement, shares, budget)
     if statement.relation == "=":

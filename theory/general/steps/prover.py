@@ -34,12 +34,14 @@ def prove(statement: Statement, seconds: float = CPU_SECONDS) -> bool:
     """Whether SymPy proves the statement within that much processor time. False says nothing against it."""
     provable = statement.relation in {"=", "~"} and len(statement.limits) < 2
     provable &= _UNPROVABLE.isdisjoint(statement.left.kinds | statement.right.kinds)
+    # With a parameter in the ratio, `limit` guesses which power is the larger.
+    provable &= not (statement.limits and any(span.varies for span in statement.spans))
     return provable and bool(_ask("proof", statement, seconds))
 
 
 def closed_form(statement: Statement, seconds: float = CPU_SECONDS / 2) -> Node | None:
-    """What SymPy makes of the left side, if that has no sum or integral left. It may be wrong, so check it."""
-    if statement.left.kinds & _UNPROVABLE or not has_operator(statement.left):
+    """A right side from SymPy: the left side worked out, or the right with what it lacks. It may be wrong."""
+    if statement.left.kinds & _UNPROVABLE:
         return None
     found = _ask("closed form", statement, seconds)
     return found if isinstance(found, Node) else None
@@ -96,6 +98,8 @@ def _charts(span: Span) -> list[sympy.Expr]:
 
 def _simpler(expression: sympy.Expr) -> Iterator[sympy.Expr]:
     yield (expression := expression.doit())
+    if len(expression.atoms(sympy.Sum, sympy.Integral, sympy.Product)) == 1:  # There is nothing for it to cancel.
+        return
     yield sympy.simplify(expression)
     yield sympy.simplify(sympy.expand_func(sympy.expand(expression)).rewrite(sympy.gamma))
 
@@ -110,8 +114,6 @@ def _proves(statement: Statement, values: dict[str, sympy.Expr]) -> bool:
         return False
     if not statement.limits:
         return any(form == 0 for form in _simpler(left - right))
-    if (left / right).free_symbols - {size}:  # With a parameter in it, `limit` guesses which power is the larger.
-        return not left.has(sympy.Sum, sympy.Integral) and bool(sympy.simplify(left / right) == 1)
     ratio = (left / right).doit()
     return not ratio.has(sympy.Sum, sympy.Integral, sympy.Product) and bool(sympy.limit(ratio, size, sympy.oo) == 1)
 
@@ -120,6 +122,10 @@ def _closed(statement: Statement, values: dict[str, sympy.Expr]) -> Node | None:
     if not all(form.is_Symbol or form.is_number for form in values.values()):
         return None
     found = to_sympy(worked_out(statement.left), values).doit()
+    if not has_operator(statement.left):
+        right = to_sympy(statement.right, values)
+        lacking = sympy.simplify(sympy.expand(found - right))
+        return to_tree(right + lacking) if sympy.count_ops(lacking) <= sympy.count_ops(found) else None
     found = found.replace(lambda part: part.is_Piecewise, lambda part: part.args[0].expr)
     tree = to_tree(sympy.simplify(found))
     return None if has_operator(tree) else tree

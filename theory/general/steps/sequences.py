@@ -13,8 +13,7 @@ from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.theory.general.steps.statement import Point, Span, Statement
 
 DRAWS = 40
-LONGEST = 11  # how far a count of terms goes beyond its least value
-MOST_SHOWN = 40
+LONGEST = (100, 16, 8)  # how far a count of terms goes past its least value, under one, two or more nested sums
 
 
 def _in_range(span: Span, share: Node) -> Node:
@@ -30,6 +29,10 @@ def _in_range(span: Span, share: Node) -> Node:
     return Node("floor", (value,)) if span.whole else value
 
 
+def _nesting(node: Node) -> int:
+    return (node.kind in {"sum", "product"}) + max(map(_nesting, node.args), default=0)
+
+
 def with_draws(statement: Statement) -> Statement:
     sequences = {span.name: span for span in statement.spans if span.sequence}
     if not sequences:
@@ -39,10 +42,12 @@ def with_draws(statement: Statement) -> Statement:
         node = replace(node, args=tuple(map(drawn, node.args)))
         return _in_range(sequences[node.args[0].name], node) if node.kind == "element" else node
 
+    longest = LONGEST[min(max(_nesting(statement.left), _nesting(statement.right), 1), len(LONGEST)) - 1]
+
     def tried(span: Span) -> Span:
         if span.sequence:
             return Span(span.name, Fraction(0), Fraction(DRAWS), Fraction(0), whole=True, sequence=True)
-        if span.name in counters(statement.left, statement.right) and span.high > (most := max(span.low, 0) + LONGEST):
+        if span.name in counters(statement.left, statement.right) and span.high > (most := max(span.low, 0) + longest):
             return replace(
                 span, high=most, first=max(Fraction(span.low), Fraction(2)) if span.low > -math.inf else None
             )
@@ -62,7 +67,7 @@ def spelt_out(statement: Statement, point: Point) -> dict[str, Fraction]:
             evaluate(side, point)
         except (Imprecise, Undefined, OutOfWork):
             continue
-    for (name, indices), share in sorted(evaluate.drawn.items())[:MOST_SHOWN]:
+    for (name, indices), share in sorted(evaluate.drawn.items()):
         value = Estimate.of(evaluate(_in_range(sequences[name], variable("share")), {"share": share})).value
         shown[f"{name}[{', '.join(map(str, indices))}]"] = Fraction(f"{float(value):.12g}")
     return shown

@@ -115,7 +115,7 @@ def _pace(run: Sequence[Reading]) -> tuple[Literal["", "n", "log n", "log log n"
         if min(logs := [math.log(place) for place in logs]) <= 0:
             break
         slopes, bends = slopes_and_bends(logs)
-        if max(map(abs, bends[-2:])) < allowed and abs(slopes[-1]) > 0.01:
+        if -allowed < min(bends[-2:]) <= max(bends[-2:]) < 2 * allowed and abs(slopes[-1]) > 0.01:
             return "log n" if scale == "log n" else "log log n", float(slopes[-1])
     return None
 
