@@ -257,7 +257,7 @@ class _Line:
         yield from found
 
     def _stays_above(self, scale: Monomial, direction: int, values: list[Expansion]) -> bool:
-        """Whether the objective, which falls for ever past this scale, is still above one of the values in the limit."""
+        """Whether the objective, falling for ever past this scale, ends above one of the values."""
         run = self.run
         with run.orders.auxiliary(watched=False) as far:
             found = self.at(Expansion.of(1, scale * far.size**direction))
