@@ -30,7 +30,7 @@ def table(laws):
         ("binomial(2*n, n)", "n -> oo", [], "4**n/sqrt(pi*n)"),
         ("sum(factorial(k), k, 0, n)", "n -> oo", [], "sqrt(2*pi*n)*(n/E)**n"),
         ("sum(1/(exp(k*t) - 1), k, 1, oo)", "t -> 0", [], "log(1/t)/t"),
-        ("sum(x^k/sqrt(k), k, 1, oo)", "x -> 1-", [], "sqrt(pi/(1 - x))"),
+        ("sum(x^k/sqrt(k), k, 1, oo)", "x -> 1-", [], "sqrt(pi)/sqrt(1 - x)"),
         ("sqrt(x^2 + 1) + x", "x -> -oo", [], "-1/(2*x)"),
         ("sum(1 - (1 - 2^-k)^n, k, 0, oo)", "n -> oo", [], "log(n)/log(2)"),
         ("product(1 - 1/(2*k), k, 1, n)", "n -> oo", [], "1/sqrt(pi*n)"),

@@ -104,7 +104,9 @@ def _closed(
     found = S.Zero
     for product in terms_in(body, x):
         plain = _transform(run, product, x, low, high, lattice)
-        if plain is None or is_singular(plain):
+        # The finite part of an inner sum would hide the pole that this one needs.
+        hides_pole = any(x in inner.free_symbols for inner in outermost(product, Summed))
+        if plain is None or is_singular(plain) or hides_pole:
             logs = product.as_powers_dict().get(log(x), S.Zero)
             if not (logs.is_Integer and logs >= 0) or (plain is None and not logs):
                 return None

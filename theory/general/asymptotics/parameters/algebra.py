@@ -111,7 +111,7 @@ def positive_roots(expression: sympy.Expr, symbol: sympy.Symbol, sign: Sign) -> 
     if len(parts) > 1:
         each = [positive_roots(part, symbol, sign) for part in parts]
         return None if None in each else [root for roots in each for root in roots or ()]
-    inner = _unwrapped(expression, symbol, sign)
+    inner = unwrapped(expression, symbol, sign)
     return None if inner is None else positive_roots(inner, symbol, sign)
 
 
@@ -136,7 +136,7 @@ def _power_roots(powers: dict[sympy.Expr, sympy.Expr], sign: Sign) -> list[sympy
     return None
 
 
-def _unwrapped(expression: sympy.Expr, symbol: sympy.Symbol, sign: Sign) -> sympy.Expr | None:
+def unwrapped(expression: sympy.Expr, symbol: sympy.Symbol, sign: Sign) -> sympy.Expr | None:
     """An expression with the same zeros and one function fewer: from c + d·f(x), or from a sum of logarithms."""
     constant, weights = sympy.S.Zero, dict[sympy.Expr, sympy.Expr]()
     for term in terms_in(expression, symbol):

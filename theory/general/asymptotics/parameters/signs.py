@@ -15,7 +15,7 @@ from itertools import islice
 import sympy
 
 from slopecheck.theory.general.arithmetic.precision import Real
-from slopecheck.theory.general.asymptotics.parameters.algebra import KINKS, positive_roots
+from slopecheck.theory.general.asymptotics.parameters.algebra import KINKS, positive_roots, unwrapped
 from slopecheck.theory.general.asymptotics.parameters.cell import Cell
 from slopecheck.theory.general.asymptotics.parameters.failures import NotDerived, NoValue, SignChange, Unproved
 from slopecheck.theory.general.asymptotics.parameters.inert import Inert, Root, Total, is_singular
@@ -207,6 +207,9 @@ class Signs:
     def _located(self, factor: sympy.Expr) -> bool:
         """Where 2^a - 3 has its zero in closed form, the condition is put on a - log 3/log 2."""
         for symbol in sorted(factor.free_symbols, key=str):
+            if not factor.has(Inert) and (simpler := unwrapped(factor, symbol, self)) is not None:
+                self(simpler)
+                return True
             if (
                 symbol.is_positive
                 and not factor.has(Inert)
