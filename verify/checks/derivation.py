@@ -39,6 +39,7 @@ class DerivationCheck:
             status="inconclusive" if left else "supported",
             reason=f"No law was derived for {left}." if left else f"There {'is' if count == 1 else 'are'} {found}.",
             advice="Leave those parts out with `assume`." if left and count else "",
+            quantity="the law in each regime",
             latex=f"f = {latex_of(self.problem.tree)}",
             links=tuple(links),
             derivation=tuple(_formulas(laws)),

@@ -73,7 +73,7 @@ def _operator(run: Analysis, call: Inert, scope: Scope) -> Expansion:
             return method(run, call, scope)
     run.note(lambda: narration.opening(run, call))
     found = method(run, call, scope)
-    run.note(lambda: narration.result(run, "So", call, found))
+    run.note(lambda: narration.result(run, "Its leading term", call, found))
     return found
 
 
