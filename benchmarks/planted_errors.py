@@ -53,7 +53,7 @@ def planted(parts: list[Part], check: LinkCheck, source: random.Random) -> tuple
             tokens[spot] = tokens[spot]._replace(text={"+": "-", "-": "+"}.get(text) or str(int(text) % 9 + 1))
         else:
             tokens[sign + 1 : sign + 1] = [tokens[sign]._replace(text=text) for text in ("2", r"\cdot")]
-        line = joined(token for token in tokens if token.line == check.line)
+        line = joined(token for token in tokens if token.line == check.line).strip()
         return [*parts[:index], replace(part, tokens=tokens), *parts[index + 1 :]], line
     return None
 

@@ -15,6 +15,7 @@ _KINDS = {
     "ambiguous": "ambiguous",
     "not read": "not read",
     "about a limit": "with no limit given",
+    "as algebra": "holding as algebra",
     "only relates": "relating their symbols",
     "A comment": "left out by a comment",
 }

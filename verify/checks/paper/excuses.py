@@ -12,15 +12,18 @@ from slopecheck.theory.general.arithmetic.balls import Estimate
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.latex.symbols import CALL, is_opaque, sequences_in, settled
 from slopecheck.theory.general.formulas.symbolic import to_sympy
+from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.theory.general.steps.statement import INEQUALITIES, Span, Statement, statement_of
 from slopecheck.verify.checks.paper.link import PaperLink, Tie
+from slopecheck.verify.checks.paper.notation import other_meaning
 from slopecheck.verify.checks.paper.readings import COUNTING, Reading, gap_of
 from slopecheck.verify.checks.paper.region import with_negatives
 from slopecheck.verify.checks.paper.slips import is_off_by_a_constant, is_one_slip_away, skeleton
-from slopecheck.verify.checks.paper.survey import Survey, scatter, survey
+from slopecheck.verify.checks.paper.survey import Survey, scatter, solution, survey
 
 RELATES = "it only relates its symbols"
 MEANING = "it may rest on what its symbols mean"
+_POSITIVE = frozenset("nNMD") | {"eta", "epsilon", "varepsilon", "delta"}  # by custom
 _WORKED_OUT = {"sum", "product", "integral", "expect", "diff"}
 
 
@@ -39,7 +42,8 @@ class Suspect:
     def excuse(self) -> str:
         if self.link.doubt:
             return self.link.doubt
-        if self.reading.standing not in {"stated", "firm"}:
+        is_firm = self.reading.standing in {"stated", "firm"}
+        if not is_firm and (self.reading.standing == "case" or not self._is_plain_slip()):
             return "it rests on a definition that may no longer apply"
         if self.link.is_required and self.is_stated:
             return ""
@@ -47,7 +51,7 @@ class Suspect:
             excuse = self._for_limit()
         else:
             excuse = self._for_bound() if self.statement.relation in INEQUALITIES else self._for_equation()
-        return excuse or self._imaginary() or self._tied()
+        return excuse or self._notation() or self._negative() or self._imaginary() or self._tied()
 
     @cached_property
     def names(self) -> tuple[frozenset[str], frozenset[str]]:
@@ -73,7 +77,7 @@ class Suspect:
 
     @property
     def is_stated(self) -> bool:
-        return self.reading.stated >= self.names[0] | self.names[1]
+        return self.reading.stated.union(x.variable for x in self.link.limits) >= self.names[0] | self.names[1]
 
     @property
     def is_abstract(self) -> bool:
@@ -86,7 +90,9 @@ class Suspect:
         """Whether it evaluates a sum, an integral or a limit whose terms are given."""
         left, right = self.statement.left, self.statement.right
         is_fixed_point = any(side.kind == "name" for side in (left, right)) and self.link.role == "opens"
-        is_condition = "diff" in left.kinds and not right.free and self.link.is_posed
+        varying = {node.args[1].name for node in left.walk() if node.kind == "diff"}
+        unknown = left.free - varying - self.reading.stated  # They may be what a differential equation asks for.
+        is_condition = bool(varying) and (bool(unknown) or (not right.free and self.link.is_posed))
         has_operator = bool((left.kinds | right.kinds) & _WORKED_OUT) or self.link.is_limit
         return (
             has_operator and not self.is_abstract and not (is_fixed_point and self.link.is_posed) and not is_condition
@@ -103,6 +109,19 @@ class Suspect:
         failed = self.found.failed
         return is_off_by_a_constant(failed) or (len(failed) > 2 and is_one_slip_away(self.statement, failed))
 
+    @property
+    def is_alike(self) -> bool:
+        sides = self.statement if self.link.head else self.link
+        return skeleton(sides.left) == skeleton(sides.right)
+
+    def _is_plain_slip(self) -> bool:
+        """A definition that brings an equation within one slip of an identity is the one that was meant."""
+        return (
+            self.statement.relation == "="
+            and not (self.statement.limits or self.lone or self.is_alike)
+            and self.is_slip
+        )
+
     def _for_equation(self) -> str:
         link, (left, right) = self.link, self.names
         if not left | right:
@@ -110,23 +129,30 @@ class Suspect:
         if link.head:
             return self._for_restatement()
         if self.lone:
-            is_rewriting = link.role != "opens" or self.works_out or (not link.is_posed and self.is_stated)
-            if not is_rewriting or self.is_bare or (self.lone & left and self.lone & right):
-                return RELATES
-            is_hopeless = self.reading.stated >= self.lone and link.role != "opens" and not self.found.crosses
-            return "" if is_hopeless or (self.is_slip and not self._has_root()) else RELATES
+            return self._for_lone_symbols()
         if self.works_out and not (link.is_posed and link.role == "opens" and self._has_root()):
             return ""
-        if self.is_abstract and not (self.is_stated or self.is_slip):
+        if self._may_be_related() and not (self.is_stated or self.is_slip):
             return MEANING
         if link.role != "opens":
             is_plain = link.role == "aligned" and not self._may_be_related()
             return "" if is_plain or self.is_slip or not self.found.crosses else "it may be an equation to be solved"
-        is_alike = skeleton(self.statement.left) == skeleton(self.statement.right)
         if self.is_stated and not link.is_posed and (self.found.held or not self.found.crosses) and not self.is_bare:
             return ""
-        is_error = not is_alike and self.is_slip and not (link.is_posed and self.found.crosses)
+        is_error = not self.is_alike and self.is_slip and not (link.is_posed and self.found.crosses)
         return "" if is_error else "it may be an equation to be solved"
+
+    def _for_lone_symbols(self) -> str:
+        """A symbol on one side only may be meant to cancel, or the equation may be there to fix it."""
+        link, (left, right) = self.link, self.names
+        is_rewriting = link.role != "opens" or self.works_out or (not link.is_posed and self.is_stated)
+        if not is_rewriting or self.is_bare or (self.lone & left and self.lone & right):
+            return RELATES
+        if self.reading.stated >= self.lone:
+            is_result = self.works_out and not link.is_posed and bool(left & right)
+            if link.role == "aligned" or is_result or (link.role != "opens" and not self.found.crosses):
+                return ""
+        return "" if self.is_slip and not self._has_root() else RELATES
 
     def _has_root(self) -> bool:
         """A side that is a number, as in f(x) = 0, asks for the x at which that is so."""
@@ -143,8 +169,17 @@ class Suspect:
             return "e or π may be a variable here"
         if self.link.head and not self.works_out and self.reading.standing != "stated":
             return "it may give the symbol a new value"
+        if not self.found.failed and not self.works_out:
+            return "a side has no real value, and may be complex"
+        if self.link.right.kind == "number" and self.found.failed and self._is_rounded(self.link.right.number):
+            return "its right side may be rounded"
         is_bare = all(side.kind == "number" for side in (self.link.left, self.link.right))
-        return "it may be stated in order to be denied" if is_bare and self.link.role == "opens" else ""
+        return "it may be stated in order to be denied" * is_bare
+
+    def _is_rounded(self, value: Fraction) -> bool:
+        left, unit = self.found.failed[0][1].left, 0.1 if value % 1 else 1.0
+        is_near = isinstance(left, Estimate) and abs(float(left.value) - value) < unit / 2
+        return is_near and (value * 10) % 1 == 0 and (value >= 10 or unit < 1)
 
     def _is_near(self) -> bool:
         left, right = self.found.failed[0][1].left, self.found.failed[0][1].right
@@ -161,8 +196,9 @@ class Suspect:
         is_result = bool(self.statement.left.kinds & _WORKED_OUT) and not self.statement.right.kinds & _WORKED_OUT
         if self.reading.standing == "stated" or (is_result and self.works_out):
             return ""
-        is_alike = skeleton(self.statement.left) == skeleton(self.statement.right)
-        return "" if not (is_alike or self.link.is_posed) and self.is_slip else "it may give the symbol a new value"
+        return (
+            "" if not (self.is_alike or self.link.is_posed) and self.is_slip else "it may give the symbol a new value"
+        )
 
     def _may_be_related(self) -> bool:
         """Whether its symbols may be less free than plain numbers are: x̄ and x_i, or an exponent that is an index."""
@@ -173,6 +209,7 @@ class Suspect:
         mentioned = {letter for d in self.link.definitions if not d.body for letter in d.mentions}
         return (
             self.is_abstract
+            or "abs" in gap.kinds
             or max(stems.values(), default=0) > 1
             or bool(names & raised & set("ijlst") or names & mentioned)
             or any(name[0].isupper() and name not in COUNTING for name in names)
@@ -182,6 +219,8 @@ class Suspect:
         link, statement = self.link, self.statement
         if not self.names[0] | self.names[1]:
             return "it may be a condition" if link.is_posed and link.role == "opens" else ""
+        if link.role == "opens" and self.is_alike and not self.is_stated:
+            return "it may be stated in order to be denied"
         if self.is_bare and (link.role == "opens" or self.lone or self.is_stated):
             return "it is a condition on its symbols"
         if link.role == "opens" and not self.works_out and (link.is_posed or (self.lone and not self.is_stated)):
@@ -190,12 +229,8 @@ class Suspect:
             return RELATES
         if self.found.held or self.is_stated:
             return ""
-        whole = {span.name for span in statement.spans if span.whole}
-        wide = with_negatives(statement, [name for name in self.reading.unstated if name not in whole | COUNTING])
-        elsewhere = survey(statement, scatter(statement, far=True), most=48).held
-        if elsewhere or survey(wide, scatter(wide, signed=True)).held:
-            return "it holds only for extreme or negative values, which the prose may assume"
-        return ""
+        is_met = survey(statement, scatter(statement, far=True), most=48).has_room
+        return "it holds only for extreme values, which the prose may assume" * is_met
 
     def _for_limit(self) -> str:
         statement, sizes = self.statement, set(self.statement.sizes)
@@ -210,10 +245,29 @@ class Suspect:
         is_scale = is_constant and self.names[0] | self.names[1] and self.link.role == "opens" and not self.works_out
         if is_scale and (self.link.is_posed or self.is_bare):
             return "it may fix how a symbol scales"
-        if self.found.held or not (free := self.reading.unstated):
+        return ""
+
+    def _notation(self) -> str:
+        if self.works_out or (self.is_stated and self.reading.stated):
             return ""
-        wide = with_negatives(statement, [name for name in free if name not in COUNTING])
-        return "it holds for negative values" if survey(wide, scatter(wide, signed=True), most=6).held else ""
+        if self.link.is_algebra:
+            return "the paper speaks of algebra in which its symbols may be no real numbers"
+        typed = Node("+", (settled(self.link.left, ()), settled(self.link.right, ())))
+        return other_meaning(typed, typed.free - self.reading.stated)
+
+    def _negative(self) -> str:
+        """A symbol was taken to be positive only for want of a word on it."""
+        statement, positive = self.statement, _POSITIVE | self.link.positive
+        unbounded = [s.name for s in statement.spans if not (s.low or s.whole) and s.name in self.reading.unstated]
+        names = [name for name in unbounded if name not in positive and _stem(name) not in _POSITIVE]
+        if self.found.held or not names:
+            return ""
+        wide = with_negatives(statement, names)
+        found = survey(wide, scatter(wide, signed=True), most=6 if statement.limits else None)
+        if not (found.has_room if statement.relation in INEQUALITIES and not statement.limits else found.held):
+            return ""
+        needed = [f"{name} < 0" for name in names if all(point[name] < 0 for point, _ in found.held)]
+        return f"it does for some values with {', '.join(needed) or 'a negative sign'}"
 
     def _imaginary(self) -> str:
         gap = gap_of(self.statement)
@@ -240,20 +294,28 @@ class Suspect:
             or is_off_by_a_constant(self.found.failed)
         ):
             return ""
-        for tie in self.link.ties:
-            if tie.names and tie.names <= stems and self._is_bound_by(tie):
+        ties = [tie for tie in self.link.ties if tie.names and tie.names <= stems]
+        for tie in ties:
+            if self._is_bound_by(tie, is_only=len(ties) == 1):
                 return f"it may rest on what line {tie.line} says of its symbols"
         return ""
 
-    def _is_bound_by(self, tie: Tie) -> bool:
+    def _is_bound_by(self, tie: Tie, is_only: bool) -> bool:
         if tie.sides is None:
             return True
         sequences = sequences_in(*tie.sides)
         left, right = (settled(side, sequences) for side in tie.sides)
         spans = [Span(name, Fraction(0), float("inf"), sequence=name in sequences) for name in left.free | right.free]
         try:
-            found = survey(statement_of(left, "=", right, sorted(spans, key=lambda span: span.name)))
+            equation = statement_of(left, "=", right, sorted(spans, key=lambda span: span.name))
         except TheoryError:
+            return False
+        found = survey(equation)
+        if self.found.failed and (is_only or self.is_slip) and (met := solution(equation, found)):
+            point = self.found.failed[0][0]
+            if met.keys() <= point.keys():
+                return not survey(replace(self.statement, tolerance=1e-5), [{**point, **met}]).failed
+        if self.is_slip and not self.is_alike and not self.is_abstract:
             return False
         is_recurrence = len(left.free | right.free) > len(tie.names) and bool(found.failed)
         is_solvable = bool(found.failed) and replace(found, held=[]).crosses

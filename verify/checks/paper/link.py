@@ -37,8 +37,10 @@ class PaperLink:
     limits: tuple[Approach, ...] = ()
     definitions: tuple[Definition, ...] = ()
     ties: tuple[Tie, ...] = ()
+    positive: frozenset[str] = frozenset()  # as the prose says
     is_limit: bool = False
     is_posed: bool = False
+    is_algebra: bool = False  # the paper is about groups, rings or the like
     is_required: bool = False
     doubt: str = ""
 

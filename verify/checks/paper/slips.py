@@ -1,5 +1,6 @@
 """Whether one slip of the pen separates a false equation from an identity. One that is posed seldom comes so close."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -38,11 +39,24 @@ def is_one_slip_away(statement: Statement, failed: Sequence[Trial]) -> bool:
     points, precisions = [point for point, _ in failed[:POINTS]], evaluators(Budget(WORK))
     mended = [replace(statement, right=right) for right in _slips(statement.right)]
     mended += [replace(statement, left=left) for left in _slips(statement.left)]
+    mended += [replace(statement, right=right) for right in _repeated_slips(statement.right)]
+    mended += [replace(statement, left=left) for left in _repeated_slips(statement.left)]
     with suppress(OutOfWork):
         for other in map(with_draws, mended):
             if all(compare(other, point, precisions).status == "holds" for point in points):
                 return True
     return False
+
+
+def _repeated_slips(tree: Node) -> Iterator[Node]:
+    """A slip in a definition, or inside [F]_a^b, shows wherever that is written out."""
+
+    def swapped(node: Node, old: Node, new: Node) -> Node:
+        return new if node == old else replace(node, args=tuple(swapped(arg, old, new) for arg in node.args))
+
+    for part, count in Counter(tree.walk()).items():
+        if count > 1 and part.args and part.size < 12:
+            yield from (swapped(tree, part, other) for other in _slips(part))
 
 
 def _slips(node: Node) -> Iterator[Node]:

@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import count, islice
 
@@ -31,6 +31,16 @@ class Survey:
     failed: list[Trial] = field(default_factory=list)
     lopsided: list[Trial] = field(default_factory=list)
     empty: list[Trial] = field(default_factory=list)
+
+    @property
+    def has_room(self) -> bool:
+        """Whether a bound holds anywhere without being an equality."""
+        sides = [(found.left, found.right) for _, found in self.held]
+        return any(
+            abs(a.value - b.value) > 1e-9 * abs(a.value)
+            for a, b in sides
+            if isinstance(a, Estimate) and isinstance(b, Estimate)
+        )
 
     @property
     def crosses(self) -> bool:
@@ -87,3 +97,22 @@ def survey(statement: Statement, points: Iterable[Point] | None = None, most: in
             if len(found.held) + len(found.failed) >= most:
                 break
     return found
+
+
+def solution(equation: Statement, found: Survey) -> Point | None:
+    """A point at which the sides of an equation meet, by bisection between two at which they are in opposite order."""
+
+    def is_above(trial: Trial) -> bool:
+        left, right = trial[1].left, trial[1].right
+        return isinstance(left, Estimate) and isinstance(right, Estimate) and left.value > right.value
+
+    ends = {is_above(trial): trial[0] for trial in found.failed}
+    if len(ends) < 2 or any(span.whole or span.sequence for span in equation.spans):
+        return None
+    for _ in range(40):
+        middle = {name: (value + ends[False][name]) / 2 for name, value in ends[True].items()}
+        there = survey(equation, [middle])
+        if not there.failed:
+            return middle if there.held else None
+        ends[is_above(there.failed[0])] = middle
+    return ends[True] if survey(replace(equation, tolerance=1e-6), [ends[True]]).held else None

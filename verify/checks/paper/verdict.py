@@ -4,13 +4,13 @@ from dataclasses import replace
 from itertools import islice
 
 from slopecheck.theory.general.errors import TheoryError
-from slopecheck.theory.general.formulas.latex.symbols import paper_latex
+from slopecheck.theory.general.formulas.latex.symbols import CALL, is_opaque, paper_latex
 from slopecheck.theory.general.steps.checking import StepResult, Trial
 from slopecheck.theory.general.steps.corrections import correction_of
 from slopecheck.theory.general.steps.statement import INEQUALITIES, Statement
 from slopecheck.verify.checks.paper.excuses import MEANING, RELATES, Suspect
 from slopecheck.verify.checks.paper.link import PaperLink
-from slopecheck.verify.checks.paper.readings import NoLimit, Reading, bounds_of, readings_of
+from slopecheck.verify.checks.paper.readings import NoLimit, Reading, bounds_of, gap_of, readings_of
 from slopecheck.verify.checks.paper.region import show_condition, widest_region
 from slopecheck.verify.checks.paper.survey import Survey, scatter, survey
 from slopecheck.verify.checks.step import step_finding
@@ -36,6 +36,9 @@ def link_finding(link: PaperLink) -> Finding:
         return skipped("It is about a limit, and none is given in its symbols.", advice)
     except TheoryError as error:
         return skipped(f"It is not checked: {error}.")
+    except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
+        # A paper has hundreds of links that nobody wrote for us, and one must not cost the verdicts on the rest.
+        return Finding(status="inconclusive", reason=f"The check stopped at a fault of slopecheck's: {error!r}.")
 
 
 def _finding(link: PaperLink) -> Finding:
@@ -49,6 +52,8 @@ def _finding(link: PaperLink) -> Finding:
             continue
         if found.held or not is_equation:
             found = survey(reading.statement)
+        if reading.standing == "case" and reading.statement.relation in INEQUALITIES and not found.has_room:
+            continue
         if found.held and not found.failed:
             return _as_read(_holding(Suspect(link, reading, found)), reading)
         suspects.append(Suspect(link, reading, found))
@@ -118,9 +123,18 @@ def _holding(suspect: Suspect) -> Finding:
         said = ", ".join(f"line {d.line}" for d in reading.used if d.standing == "case")
         return skipped(f"It holds {reading.manner or f'with the values of {said}'}, and not in general.")
     is_repeated = statement.left == statement.right and reading.standing != "stated" and len(reading.used) == 1
+    if (unknown := sorted(filter(is_opaque, gap_of(statement).free))) and not link.is_required:
+        reason = f"It holds as algebra, but what {unknown[0].removesuffix(CALL)} means is not checked."
+        return skipped(reason, f"If the algebra is all that matters, `{COMMENT} require` makes it count.")
     if link.head and (is_repeated or not reading.used) and statement.relation == "=":
         return skipped("It repeats a definition." if reading.used else f"{RELATES.capitalize()}.")
-    if statement.relation != "=" and link.role == "opens" and suspect.is_bare and suspect.lone and not reading.used:
+    if (
+        statement.relation != "="
+        and link.role == "opens"
+        and suspect.is_bare
+        and suspect.lone
+        and not suspect.works_out
+    ):
         return skipped("It is a condition on its symbols.")
     return _confirmed(suspect)
 

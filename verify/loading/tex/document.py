@@ -22,8 +22,12 @@ class Part:
     start: Token
     tokens: list[Token] = field(default_factory=list)
     environment: str = ""
-    before: str = ""
+    prose: str = ""  # all of it since the last display
     after: str = ""
+
+    @property
+    def before(self) -> str:
+        return self.prose[-PROSE_KEPT:]
 
 
 def parts_of(tokens: Iterable[Token]) -> list[Part]:
@@ -38,7 +42,7 @@ def parts_of(tokens: Iterable[Token]) -> list[Part]:
             if last:
                 last.after = text[:PROSE_KEPT]
             last = found[-1]
-            last.before = text[-PROSE_KEPT:]
+            last.prose = text
         elif token.text[0] != "%":
             is_break = token.text in {r"\par", r"\item", *SECTIONS}
             prose.append("¶" if is_break else "$" if found else token.text if len(token.text) == 1 else " ")

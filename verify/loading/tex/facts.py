@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from slopecheck.theory.general.errors import TheoryError
+from slopecheck.theory.general.formulas.latex.operators import lone_name
 from slopecheck.theory.general.formulas.latex.reading import read_words
 from slopecheck.theory.general.formulas.latex.symbols import CALL
 from slopecheck.theory.general.formulas.latex.usage import Usage, usage_of
@@ -14,6 +15,7 @@ from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.verify.checks.paper.definitions import Definition, Standing, definition_of, keys_in
 from slopecheck.verify.checks.paper.link import Tie
 from slopecheck.verify.loading.tex.chains import Chain, chains_of
+from slopecheck.verify.loading.tex.cues import words_of_algebra
 from slopecheck.verify.loading.tex.document import Part
 from slopecheck.verify.loading.tex.expansion import OVER_THE_LIMIT
 from slopecheck.verify.loading.tex.relations import EQUALS, without_limit
@@ -82,20 +84,29 @@ class _Said:
 class Facts:
     def __init__(self, passages: Sequence[Passage]) -> None:
         self.said: defaultdict[str, list[_Said]] = defaultdict(list)
-        self.ties: defaultdict[int, list[tuple[int, Tie]]] = defaultdict(list)
+        self.ties: defaultdict[int, list[tuple[int, bool, Tie]]] = defaultdict(list)
+        self.positive: defaultdict[int, set[str]] = defaultdict(set)
         self.count = Counter[str]()
+        self.algebra = Counter[int]()
         for passage in passages:
+            self.algebra[passage.section] += words_of_algebra(passage.part)
             for place, chain in enumerate(passage.chains, passage.place):
                 found = list(_definitions(passage, chain))
+                if chain.signs[0].text in {">", r"\ge"} and "".join(chain.sides[1].words).isdigit():
+                    self.positive[passage.section].add(lone_name(chain.sides[0].words))
                 self.count.update({definition.key for definition in found})
                 for definition in found:
                     said = _Said(definition, passage.section, place, passage.part.kind == "inline" or chain.aside)
                     self.said[definition.key].append(said)
                 if not found and (tie := _tie(passage, chain)):
-                    self.ties[passage.section].append((place, tie))
+                    self.ties[passage.section].append((place, passage.part.kind == "inline" or chain.aside, tie))
 
-    def ties_around(self, section: int, place: int) -> list[Tie]:
-        return [tie for where, tie in self.ties[section] if where != place]
+    def is_algebra(self, section: int) -> bool:
+        return self.algebra[section] > 0 or self.algebra.total() > max(len(self.algebra) / 2, 3)
+
+    def ties_around(self, section: int, place: int, horizon: int) -> list[Tie]:
+        """Those of its section that come before a chain, and those of the prose that follows it."""
+        return [tie for at, is_inline, tie in self.ties[section] if at < place or (is_inline and place < at < horizon)]
 
     def definitions_for(
         self, trees: Sequence[Node], section: int, place: int, horizon: int, stated: dict[str, Definition]

@@ -21,19 +21,12 @@ from slopecheck.verify.claims.claim import Claim
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.loading.tex.chains import Chain
 from slopecheck.verify.loading.tex.comments import Comments
+from slopecheck.verify.loading.tex.cues import denial, is_posed, odd_brackets
 from slopecheck.verify.loading.tex.document import Part, parts_of
 from slopecheck.verify.loading.tex.expansion import Expansion
 from slopecheck.verify.loading.tex.facts import Facts, Passage, passage_of, too_large
 from slopecheck.verify.loading.tex.relations import approach_of, conditions_in, related, without_limit
 from slopecheck.verify.loading.tex.rows import BINARY, DEFINES, DEFINES_RIGHT
-
-# Prose that denies what it displays, and prose that poses an equation or a condition.
-_DENIED = re.compile(r"contradict|absurd|impossib|fallac|\bmodulo\b|not (true|hold|valid|the case)|\bna[iï]ve", re.I)
-_POSED = re.compile(
-    r"\b(suppos|assum|solv|solution|setting|set\b|if\b|iff\b|whe(n|ther)\b|condition|constrain|requir|impos|balanc"
-    r"|equat(e|ing)|satisf|such that|provided|as long as|root|fixed.point|choos|need|want|must)",
-    re.IGNORECASE,
-)
 
 
 def paper_claims(path: Path) -> list[Claim]:
@@ -134,7 +127,9 @@ def _links(passage: Passage, following: Passage | None, comments: Comments, fact
             found = facts.definitions_for(
                 [link.left, link.right], passage.section, place, horizon, comments.definitions
             )
-            link = replace(link, definitions=tuple(found), ties=tuple(facts.ties_around(passage.section, place)))
+            ties, positive = facts.ties_around(passage.section, place, horizon), facts.positive[passage.section]
+            link = replace(link, definitions=tuple(found), ties=tuple(ties), positive=frozenset(positive))
+            link = replace(link, is_algebra=facts.is_algebra(passage.section))
             if sign.text in {DEFINES, DEFINES_RIGHT} or link.is_definition:
                 yield replace(check, link="It is a definition.")
             else:
@@ -162,9 +157,9 @@ def _link(passage: Passage, chain: Chain, index: int, comments: Comments) -> Pap
         raise TheoryError("its sides are limits of different kinds")
     own = [approach_of(limit, passage.usage) for limit in [left_limit or right_limit] if limit]
     beside = _beside(passage, chain)
-    lead = re.split(r"[.?!¶]\s", part.before.rstrip(" .¶"))[-1]
-    denied = _DENIED.search(lead + " " + re.split(r"[.¶]", part.after.lstrip(" .¶"))[0][:80])
-    doubt = sides[0].doubt or sides[1].doubt or ("the prose around it may deny it" if denied else "")
+    doubt = (
+        sides[0].doubt or sides[1].doubt or denial(part) or odd_brackets(sides[0].words) or odd_brackets(sides[1].words)
+    )
     return PaperLink(
         *related(left, sign, right, bool(own)),
         role="opens" if not index else "aligned" if chain.opens_row[index] else "continues",
@@ -174,7 +169,7 @@ def _link(passage: Passage, chain: Chain, index: int, comments: Comments) -> Pap
         beside=tuple(found for found in beside if isinstance(found, Condition)),
         limits=tuple(own or [found for found in beside if isinstance(found, Approach)] or comments.limits),
         is_limit=bool(own),
-        is_posed=bool(_POSED.search(lead)),
+        is_posed=is_posed(part),
         doubt=doubt or ("the sign ≡ may define, or mean a congruence" if sign == r"\equiv" else ""),
     )
 

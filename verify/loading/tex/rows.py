@@ -76,6 +76,9 @@ def _spaces_in_text(tokens: Sequence[Token]) -> Iterator[Token]:
                 place += len(comma[1]) - 1
                 yield from [token._replace(text="a comma between digits")] * (len(comma[2]) != 3)
                 continue
+        if place > 1 and texts[place - 2].isdigit() and re.match(r"(\s|~|\\[,; ])+(\d\d?)(?!\d)", ahead):
+            is_script = place > 2 and texts[place - 3] in {"^", "_", r"\frac", r"\tfrac", r"\dfrac", r"\sqrt"}
+            yield from [token._replace(text="a space between digits")] * (not is_script)
         if token.text != " ":
             yield token
 

@@ -15,7 +15,7 @@ _ENDLESS = (r"\infty",)
 def lone_name(words: Words) -> str:
     try:
         ((minus, (piece,)),) = parse(words)
-    except ValueError:
+    except (ValueError, RecursionError):
         return ""
     return str(piece.value.name) if piece.kind == "SYMBOL" and not (minus or piece.scripts) else ""
 
