@@ -29,6 +29,7 @@ from slopecheck.theory.general.arithmetic.balls import (
     to_logs,
 )
 from slopecheck.theory.general.arithmetic.contours import is_served, rigorous_integral
+from slopecheck.theory.general.arithmetic.interval_functions import is_quick
 from slopecheck.theory.general.arithmetic.intervals import LogInterval, stacked
 from slopecheck.theory.general.arithmetic.outcomes import Budget, Imprecise, OutOfWork, Undefined
 from slopecheck.theory.general.arithmetic.precision import Real
@@ -55,7 +56,7 @@ _COSTS = {
     "*": 0,
     "negative": 0,
     "reciprocal": 0,
-    "zeta": 10,
+    "zeta": 50,
     "polylog": 100,
     "gamma": 2,
     "binomial": 6,
@@ -124,7 +125,9 @@ class Evaluator:
                 raise Undefined("is a remainder")
             else:
                 args = [self._value(arg, scope, seen) for arg in node.args]
-                self.budget.spend(4 + 2 * len(args) + self.cost * _COSTS.get(node.kind, 1))
+                self.budget.spend(
+                    4 + 2 * len(args) + self.cost * _COSTS.get(node.kind, 1 if is_quick({node.kind}) else 20)
+                )
                 if node.kind == "element":
                     seen[node] = self.drawn[node.args[0].name, tuple(args[1:])] = _element(node.args[0].name, *args)
                 else:

@@ -85,7 +85,9 @@ def compare_at(statement: Statement, point: Point, evaluators: Sequence[Evaluato
             found = replace(found, reason=found.reason or str(error))
             continue
         if isinstance(left, str) or isinstance(right, str):
-            return missing(left, right)
+            larger = {"<": right, ">": left}.get(statement.relation[0])
+            # A sum that diverges may be meant as ∞, which bounds anything.
+            return Comparison("undefined", left, right) if larger == "diverges" else missing(left, right)
         closer, final = judge(statement, left, right)
         if (
             closer.status == "close"

@@ -28,7 +28,7 @@ from slopecheck.theory.general.steps.comparison import (
     is_rough,
     missing,
 )
-from slopecheck.theory.general.steps.remainders import without_remainders
+from slopecheck.theory.general.steps.remainders import main_terms, without_remainders
 from slopecheck.theory.general.steps.statement import INEQUALITIES, Point, Statement
 from slopecheck.theory.general.steps.trends import WINDOW, Reading, Trend, oscillates, trend_of, trend_of_bands
 
@@ -282,6 +282,8 @@ def compare_in_limit(statement: Statement, point: Point, evaluators: Sequence[Ev
             ladder := _Ladder(statement, above, below, point, path, evaluators, relation not in {"O", "o"})
         ).is_allowed():
             found.append(_along(ladder, relation))
+            if found[-1].status == "one-sided" and statement.has_remainder and _has_no_main_terms(ladder, found[-1]):
+                return replace(found[-1], status="undefined")
             if found[-1].status in {"fails", "one-sided"}:
                 return found[-1]
     for path in STEEP_PATHS if len(statement.limits) > 1 and not is_rough(statement) else ():
@@ -289,6 +291,12 @@ def compare_in_limit(statement: Statement, point: Point, evaluators: Sequence[Ev
         if ladder.is_allowed() and (steep := _along(ladder, relation)).status == "fails":
             return steep
     return max(found, key=lambda each: (each.status != "holds", each.error), default=Comparison("undecided"))
+
+
+def _has_no_main_terms(ladder: _Ladder, found: Comparison) -> bool:
+    """Whether a remainder has no value because neither side has one."""
+    sides = replace(ladder, above=ladder.statement.left, below=main_terms(ladder.statement.right))
+    return sides.at(next(iter(found.sizes.values()))).seen.status == "undefined"
 
 
 def _along(ladder: _Ladder, relation: str) -> Comparison:

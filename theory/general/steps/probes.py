@@ -19,6 +19,7 @@ from slopecheck.theory.general.arithmetic.intervals import Array, LogInterval
 from slopecheck.theory.general.arithmetic.outcomes import Budget
 from slopecheck.theory.general.arithmetic.preparation import from_the_ends, has_operator, is_operator, switches
 from slopecheck.theory.general.formulas.calculus import worked_out
+from slopecheck.theory.general.formulas.names import REMAINDERS
 from slopecheck.theory.general.formulas.rewriting import difference
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.theory.general.steps.points import along_span, ends_of, even_shares, inside, middle_point, rounded
@@ -40,6 +41,7 @@ def probes(statement: Statement, budget: Budget, offsets: Sequence[float]) -> li
         for part in dict.fromkeys(parts)
         if set() < part.free <= names and not has_operator(part) and is_quick(part.kinds)
     ]
+    parts = [part for part in parts if part.kinds.isdisjoint(REMAINDERS)]
     closed = not any(map(has_operator, sides))
     found: list[Point] = []
     with np.errstate(all="ignore"):
