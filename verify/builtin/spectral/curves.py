@@ -14,7 +14,7 @@ from slopecheck.verify.builtin.spectral.contrasts import FORMS
 
 LABELS = {"loss": "loss", "chi_net": "χ_net per target"} | {form: f"{form} χ_pos" for form in FORMS}
 LEARNT = 2 / 3  # of the best model's gain
-LEVEL_LOSS = 0.05  # the share of its gain that a model which has finished makes in the second half of its run
+LEVEL_LOSS = 0.05  # the share of its gain that a model which has finished has still to make
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,10 @@ class Runs:
         """How far the loss ends below that of knowing only how often each target occurs."""
         return float((self.curves["entropy"] - self.final("loss")).mean())
 
-    @property
-    def has_finished(self) -> bool:
-        halfway = max(step for step in self.recipe.checkpoints if step <= self.recipe.steps / 2)
-        return bool((self.at(halfway, "loss") - self.final("loss")).mean() < LEVEL_LOSS * self.gain)
+    def has_finished(self, by: float) -> bool:
+        """Whether the loss had stopped falling by that step."""
+        step = max(step for step in self.recipe.checkpoints if step <= by)
+        return bool((self.at(step, "loss") - self.final("loss")).mean() < LEVEL_LOSS * self.gain)
 
 
 def by_width(data: Data, sweep: Sweep) -> dict[int, Runs]:
@@ -59,9 +59,9 @@ def learners(runs: Mapping[int, Runs]) -> dict[int, Runs]:
     return {width: each for width, each in runs.items() if each.gain > LEARNT * best > 0}
 
 
-def unless_unfinished(finding: Finding, runs: Runs) -> Finding:
+def unless_unfinished(finding: Finding, runs: Runs, by: float) -> Finding:
     """What has not happened in a run that is still learning may yet happen."""
-    if runs.has_finished or finding.status != "refuted":
+    if finding.status != "refuted" or runs.has_finished(by):
         return finding
     return withhold(finding, "The loss is still falling.", "Only a longer run could refute the claim.")
 

@@ -48,7 +48,7 @@ def _levels_off(probe: Runs) -> list[Link]:
         slopes = slope_weights(steps) @ np.array(logarithms([probe.at(step, form) for step in steps]))
         return Contrast.of(slopes).judge(f"slope of χ_pos from step {steps[0]:,} to {steps[-1]:,}", -FLAT, FLAT)
 
-    flat = unless_unfinished(in_both_forms("the random probe levels off", judge), probe)
+    flat = unless_unfinished(in_both_forms("the random probe levels off", judge), probe, steps[0])
     # The cross-batch form has no minibatch noise, and at the last stretch's low rate it has little jitter.
     signal = Contrast.of(log_ratio(probe.final("cross-batch"), probe.at(steps[-1], "same-batch")))
     detail = (

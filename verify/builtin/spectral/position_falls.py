@@ -20,7 +20,7 @@ def falls(runs: Runs, factor: float, name: str = "χ_pos falls") -> Finding:
         decades = log_ratio(runs.at(0, form), runs.final(form)) / math.log(10)
         return Contrast.of(decades).judge("fall of χ_pos in decades", math.log10(factor))
 
-    return unless_unfinished(in_both_forms(name, judge), runs)
+    return unless_unfinished(in_both_forms(name, judge), runs, runs.recipe.steps / 2)
 
 
 def judge_fall(runs: Mapping[int, Runs], summary: str) -> Finding:
