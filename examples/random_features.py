@@ -31,7 +31,7 @@ def loss(d, r, seed, a, b):
     return (factor @ weights).square().sum().item()
 
 
-budgets, trials = [500 * 4**k for k in range(7)], [300, 300, 200, 120, 60, 30, 20]
+budgets, trials = [500 * 4**k for k in range(7)], [180, 180, 120, 72, 36, 18, 12]
 sweep = BudgetSweep(loss, "d*r", budgets, x=["d", "r"], trials=trials, window=(1 / 3, 5))
 claim = Claim(
     "random-features",

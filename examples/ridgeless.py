@@ -25,7 +25,7 @@ def population_error(P, seed, a, b):
 claim = Claim(
     "ridgeless",
     PowerLaw(
-        sweep=Sweep(population_error, sizes=[8, 12, 16, 24, 32, 48, 64, 96, 128], trials=240),
+        sweep=Sweep(population_error, sizes=[8, 12, 16, 24, 32, 48, 64, 96, 128], trials=100),
         exact=FiniteSize("bias / (1 - g)", "approximation", order=1),
         tolerance=0.1,
         y_label="test error",

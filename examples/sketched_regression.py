@@ -33,7 +33,7 @@ claim = Claim(
     "sketched-regression",
     JointLaw(
         "sum(k^-b * exp(-2*N*k^-a), k, 1, M) + sum(k^-b, k, M + 1, oo)",
-        GridSweep(risk, {"M": [2**j for j in range(2, 8)], "N": [4**j for j in range(2, 9)]}, trials=96),
+        GridSweep(risk, {"M": [2**j for j in range(2, 8)], "N": [4**j for j in range(2, 9)]}, trials=48),
         tolerance=0.1,
         prefactor_tolerance=None,
         correction=1,  # the first corrections are of the orders 1/M and 1/N

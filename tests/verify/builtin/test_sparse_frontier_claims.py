@@ -162,3 +162,10 @@ def test_only_a_miss_short_of_the_limit_is_withheld(scales):
         early = Scales.at(at_point(DEFAULT, Fraction(alpha1), Fraction(alpha2), M))
         finding = unless_early(miss, early.why_early(1e5)).judge({}, DEFAULT)
         assert (finding.status, finding.links[0].status) == ("inconclusive", "undecided")
+
+
+def test_the_phase_diagram_has_its_border_derived():
+    plan = plan_claim(phases.PHASE_DIAGRAM, {"alpha1": Fraction(2)})
+    areas = plan.check.asymptotics.borders(plan.settings, ("alpha1", "alpha2"), ((-1, 2), (0.5, 1)))
+    spans = sorted((min(area.x), max(area.x)) for area in areas)
+    assert [spans[0], spans[-1]] == [pytest.approx(ends, abs=0.03) for ends in ((-1, 0), (0, 2))]

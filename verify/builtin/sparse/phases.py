@@ -249,9 +249,10 @@ def data_exponent_law(settings: Settings) -> Check:
         return out_of_reach("α₁ is within 1/3 of the border, or the loss is too steep for the sizes that can be run")
     other = phases.dense_exponent if sparsity > 0 else phases.sparse_exponent
     point = at_point(settings, sparsity, settings["alpha2"])
+    slowing = sympy.cancel(phases.dense_exponent / phases.sparse_exponent)  # the slower of the two laws rules
     return replace(
         _data_law(point, f"α₁ = {float(sparsity):g}, α₂ = {float(settings['alpha2']):g}"),
-        prediction=D**-phases.data_exponent,
+        prediction=D ** (-phases.dense_exponent / sympy.Max(slowing, 1)),
         rivals={"the law of the other phase": D**-other} if sparsity > -1 else {},
         tolerance=DIAGRAM_TOLERANCE,
         falling=True,
