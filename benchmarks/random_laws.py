@@ -24,19 +24,20 @@ from scipy import optimize
 from slopecheck.theory import derive
 
 LOG_SIZES = (400, 1600)
+FUNCTIONS = [{"erfc": lambda x: mpmath.erfc(min(x, 1e50))}, "mpmath"]  # mpmath's own overflows past 1e150.
 
 
 def _root(expression, variable):
     def sign(v):
         return float(mpmath.atan(function(mpmath.exp(v))))
 
-    function = sympy.lambdify(variable, expression, "mpmath")
+    function = sympy.lambdify(variable, expression, FUNCTIONS)
     return sympy.exp(optimize.brentq(sign, -60, 60, xtol=1e-12))
 
 
 def _integral(body, limits):
     x, low, high = limits
-    function = sympy.lambdify(x, body, "mpmath")
+    function = sympy.lambdify(x, body, FUNCTIONS)
     start, stop = (-300 if low == 0 else float(mpmath.log(float(low)))), min(300, float(mpmath.log(float(high))))
     cuts = [start, *(cut for cut in (-64, -16, -4, -2, -1, 0, 1, 2, 4, 16, 64) if start < cut < stop), stop]
     return sympy.Float(mpmath.quad(lambda v: function(mpmath.exp(v)) * mpmath.exp(v), cuts))
@@ -45,7 +46,7 @@ def _integral(body, limits):
 def _sum(body, limits):
     """A Fourier series, a sum over all integers that falls exponentially both ways, or one that falls as a power."""
     k, low, high = limits
-    function = sympy.lambdify(k, body, "mpmath")
+    function = sympy.lambdify(k, body, FUNCTIONS)
     if body.has(sympy.re) or low.is_infinite:
         return sympy.Float(mpmath.fsum(function(mpmath.mpf(j)) for j in range(-150 if low.is_infinite else low, 150)))
     return sympy.Float(mpmath.fsum(function(mpmath.mpf(j)) for j in range(low, 200))) + _integral(
