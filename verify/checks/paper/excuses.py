@@ -11,6 +11,7 @@ import sympy
 from slopecheck.theory.general.arithmetic.balls import Estimate
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.latex.symbols import CALL, is_opaque, sequences_in, settled
+from slopecheck.theory.general.formulas.rewriting import ZERO
 from slopecheck.theory.general.formulas.symbolic import to_sympy
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.theory.general.steps.statement import INEQUALITIES, Span, Statement, statement_of
@@ -24,6 +25,7 @@ from slopecheck.verify.checks.paper.survey import Survey, scatter, solution, sur
 RELATES = "it only relates its symbols"
 MEANING = "it may rest on what its symbols mean"
 _POSITIVE = frozenset("nNMD") | {"eta", "epsilon", "varepsilon", "delta"}  # by custom
+_FLAT_IN_PLACES = {"floor", "ceil", "min", "max", "abs", "sign"}
 _WORKED_OUT = {"sum", "product", "integral", "expect", "diff"}
 
 
@@ -64,7 +66,7 @@ class Suspect:
         return frozenset(name for name in self.names[0] ^ self.names[1] if self._matters(name))
 
     def _matters(self, name: str) -> bool:
-        if self.statement.limits or len(self.found.failed) < 2:
+        if self.statement.limits or len(self.found.failed) < 2 or gap_of(self.statement).kinds & _FLAT_IN_PLACES:
             return True
         point, first = self.found.failed[0]
         values = [other[name] for other, _ in self.found.failed if other[name] != point[name]]
@@ -128,6 +130,9 @@ class Suspect:
             return self._for_numbers()
         if link.head:
             return self._for_restatement()
+        sides = self.statement.left, self.statement.right
+        if ZERO in sides and any(end.free for side in sides if side.kind == "sum" for end in side.args[2:]):
+            return "the sum may be empty"
         if self.lone:
             return self._for_lone_symbols()
         if self.works_out and not (link.is_posed and link.role == "opens" and self._has_root()):
