@@ -49,7 +49,8 @@ def measure(plan: Plan, runner: Runner, seed: int, progress: Progress | None = N
 def _find(plan: Plan, runner: Runner, seed: int, progress: Progress | None) -> Finding:
     if plan.check is None:
         return Finding(status="out-of-domain", reason=f"The claim assumes {plan.broken}.")
-    data = measure(plan, runner, seed, progress)
+    is_link = hasattr(plan.check, "line")  # A paper has hundreds, and its messages name them.
+    data = measure(plan, runner, seed, None if is_link else progress)
     finding = with_advice(plan.judge(plan.check, data), data, settling=bool(plan.look))
     among = [f"one of {plan.points} points"] * (plan.points > 1) + [f"look {plan.look} of --settle"] * bool(plan.look)
     level = f"{100 - (1 - LEVEL) * 100 / plan.sharing:.5g}%"

@@ -32,7 +32,7 @@ def link_finding(link: PaperLink) -> Finding:
     except NoLimit:
         names = sorted(name for name in link.left.free | link.right.free if name.isalpha())
         size = next((name for name in "nNDTtdmCx" if name in names), names[0] if names else "")
-        advice = f"Give it with `{COMMENT} as {size} -> oo`." * bool(size)
+        advice = f"Give it with “{COMMENT} as {size} -> oo”." * bool(size)
         return skipped("It is about a limit, and none is given in its symbols.", advice)
     except TheoryError as error:
         return skipped(f"It is not checked: {error}.")
@@ -97,10 +97,10 @@ def _refutation(statement: Statement, trial: Trial) -> Finding:
 def _excused(excuse: str, suspect: Suspect) -> Finding:
     unknown = sorted(name for name in suspect.lone if "$" not in name) or sorted(suspect.lone)
     if unknown:
-        advice = f"If {unknown[0]} has a formula, `{COMMENT} define {unknown[0]} = ...` makes it checkable."
+        advice = f"If {unknown[0]} has a formula, “{COMMENT} define {unknown[0]} = ...” makes it checkable."
     else:
         ranges = ", ".join(f"{name} > 0" for name in suspect.reading.unstated[:4])
-        advice = f"If it is meant for all values, say so as in `{COMMENT} assume {ranges}; require`." * bool(ranges)
+        advice = f"If it is meant for all values, say so as in “{COMMENT} assume {ranges}; require”." * bool(ranges)
     reason = RELATES.capitalize() if excuse == RELATES else f"It does not hold by itself, but {excuse}"
     return skipped(f"{reason}.", advice * ("$" not in advice and not suspect.link.doubt))
 
@@ -114,7 +114,7 @@ def _without_values(suspect: Suspect) -> Finding:
 
 
 def _assume(conditions: str) -> str:
-    return f"Give the ranges with a comment such as `{COMMENT} assume {conditions}`."
+    return f"Give the ranges with a comment such as “{COMMENT} assume {conditions}”."
 
 
 def _holding(suspect: Suspect) -> Finding:
@@ -125,7 +125,7 @@ def _holding(suspect: Suspect) -> Finding:
     is_repeated = statement.left == statement.right and reading.standing != "stated" and len(reading.used) == 1
     if (unknown := sorted(filter(is_opaque, gap_of(statement).free))) and not link.is_required:
         reason = f"It holds as algebra, but what {unknown[0].removesuffix(CALL)} means is not checked."
-        return skipped(reason, f"If the algebra is all that matters, `{COMMENT} require` makes it count.")
+        return skipped(reason, f"If the algebra is all that matters, “{COMMENT} require” makes it count.")
     if link.head and (is_repeated or not reading.used) and statement.relation == "=":
         return skipped("It repeats a definition." if reading.used else f"{RELATES.capitalize()}.")
     if (

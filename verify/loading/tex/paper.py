@@ -160,14 +160,15 @@ def _link(passage: Passage, chain: Chain, index: int, comments: Comments) -> Pap
     doubt = (
         sides[0].doubt or sides[1].doubt or denial(part) or odd_brackets(sides[0].words) or odd_brackets(sides[1].words)
     )
+    limits = tuple(own or [found for found in beside if isinstance(found, Approach)] or comments.limits)
     return PaperLink(
-        *related(left, sign, right, bool(own)),
+        *related(left, sign, right, [limit.variable for limit in limits], bool(own)),
         role="opens" if not index else "aligned" if chain.opens_row[index] else "continues",
         assumed=tuple(comments.conditions),
         whole=frozenset(comments.whole),
         real=frozenset(comments.real),
         beside=tuple(found for found in beside if isinstance(found, Condition)),
-        limits=tuple(own or [found for found in beside if isinstance(found, Approach)] or comments.limits),
+        limits=limits,
         is_limit=bool(own),
         is_posed=is_posed(part),
         doubt=doubt or ("the sign ≡ may define, or mean a congruence" if sign == r"\equiv" else ""),

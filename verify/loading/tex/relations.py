@@ -45,7 +45,7 @@ def approach_of(words: Words, usage: Usage) -> Approach:
 _ONE_SIDED = [mark for sign in "+-" for mark in (("^", "{", sign, "}"), ("^", sign), (sign,))]
 
 
-def related(left: Node, sign: str, right: Node, is_limit: bool) -> tuple[Node, str, Node]:
+def related(left: Node, sign: str, right: Node, sizes: list[str], is_limit: bool) -> tuple[Node, str, Node]:
     """`is_limit` says that the sides stand under a limit, and so need only come together."""
     if sign not in RELATIONS and sign not in _REVERSED:
         raise TheoryError(f"the relation {sign} is not checked")
@@ -58,7 +58,8 @@ def related(left: Node, sign: str, right: Node, is_limit: bool) -> tuple[Node, s
     if is_limit or sign == r"\to":
         if relation != "=":
             raise TheoryError("a bound on a limit is not checked")
-        if right.free or right.args:  # It may be 0, or still be on its way.
+        may_vanish = right.kinds & {"+", "log", "sin", "cos", "element"} or (right.args and ZERO in right.walk())
+        if may_vanish or right.free.intersection(sizes):
             return difference(left, right), "o", total(ONE, Node("abs", (right,)))
         return (left, "o", ONE) if right == ZERO else (left, "~", right)
     if right.kind in REMAINDERS and relation in {"=", "<=", "~", "O"} and (relation != "O" or right.kind == "O"):
