@@ -207,6 +207,11 @@ def test_a_bad_comment_is_named_by_its_line(check, comment, message):
         check("\n" + display("1 = 1", comment))
 
 
+def test_an_empty_file_is_no_paper(check):
+    with pytest.raises(InputError, match="is empty"):
+        check("")
+
+
 def test_the_example_has_one_error_and_the_report_shows_it(cli, tmp_path):
     arguments = ["verify", str(EXAMPLE), "--out", str(tmp_path), "--workers", "1", "--store", "none"]
     run = cli(*arguments)

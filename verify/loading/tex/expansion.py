@@ -35,6 +35,8 @@ class Expansion:
         self.reading: list[Path] = []
         self.total = self.of_this_use = 0
         self.open(path)
+        if self.stream.peek() == _END_OF_FILE:
+            raise InputError(f"{path} is empty: give the main file of a paper")
 
     def __iter__(self) -> Iterator[Token]:
         while self.stream.waiting:
