@@ -78,6 +78,8 @@ def test_a_true_link_is_supported_and_a_slip_in_it_is_refuted(check, right, wron
         *map(display, [r"\frac{d}{dx}(xy) = xy", r"\frac{100}{3} = 33", r"y = (x^0)^2 - (x^1)^2 = 1 + x^2"]),
         r"In a ring of characteristic 2, \begin{align} y &= (a+b)^2 \\ &= a^2 + b^2 \end{align}",
         display(r"y \ge 0 = \sum_{i=\lfloor m/2 \rfloor + 1}^{\lceil n/2 \rceil} \frac1i"),
+        r"\begin{align} y &= (x - m)^2 + \text{const} \\ &= x^2 - 2xm + \text{const} \end{align}",
+        r"\begin{align} y &\le C(n + 1) + C n \\ &\le C n \end{align}",
         display(r"\phi = \frac{a}{b} = \frac{a+b}{a}"),
         display(r"N^{-a} = D^{-b}", "assume a > 0, b > 0, N > 1, D > 1"),
         display(r"a^2 = a + 1", "assume a > 1"),

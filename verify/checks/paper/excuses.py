@@ -16,7 +16,7 @@ from slopecheck.theory.general.formulas.symbolic import to_sympy
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.theory.general.steps.statement import INEQUALITIES, Span, Statement, statement_of
 from slopecheck.verify.checks.paper.link import PaperLink, Tie
-from slopecheck.verify.checks.paper.notation import other_meaning
+from slopecheck.verify.checks.paper.notation import changing_constant, other_meaning
 from slopecheck.verify.checks.paper.readings import COUNTING, Reading, gap_of
 from slopecheck.verify.checks.paper.region import with_negatives
 from slopecheck.verify.checks.paper.slips import is_off_by_a_constant, is_one_slip_away, skeleton
@@ -253,11 +253,14 @@ class Suspect:
         return ""
 
     def _notation(self) -> str:
+        left, right = settled(self.link.left, ()), settled(self.link.right, ())
+        if changing := changing_constant(left, right, self.reading.stated):
+            return changing
         if self.works_out or (self.is_stated and self.reading.stated):
             return ""
         if self.link.is_algebra:
             return "the paper speaks of algebra in which its symbols may be no real numbers"
-        typed = Node("+", (settled(self.link.left, ()), settled(self.link.right, ())))
+        typed = Node("+", (left, right))
         return other_meaning(typed, typed.free - self.reading.stated)
 
     def _negative(self) -> str:

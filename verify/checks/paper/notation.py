@@ -10,6 +10,16 @@ _ROOTS_OF_UNITY = {"omega", "zeta"}
 _RING = {"+", "*", "^", "negative", "number", "name", "constant"}
 
 
+def changing_constant(left: Node, right: Node, stated: frozenset[str]) -> str:
+    """An unnamed constant takes in whatever is put beside it, and need not be the same on the two sides."""
+    for name in sorted((left.free | right.free) - stated):
+        is_added = right.kind == "+" and right.args[-1] == Node("name", name=name)
+        is_generic = name in left.free & right.free and (name in {"C", "K"} or (name == "c" and is_added))
+        if is_generic or name.lower().startswith(("const", "cst")):
+            return f"{name} may be a constant that changes from line to line"
+    return ""
+
+
 def other_meaning(sides: Node, unstated: frozenset[str]) -> str:
     """What else some of the `unstated` symbols may be, to judge by how they are used."""
     products = [node.args for node in sides.walk() if node.kind == "*"]
