@@ -53,6 +53,7 @@ def display(formula, comment=""):
         (r"\sum_{k=1}^n p_k = n(n+1)", ("n+1", "n+2"), "define p_k = 2*k"),
         (r"g(n) = 2n^2", ("2n", "3n"), "define f(x) = x^2; define g(x) = 2*f(x)"),
         (r"\sqrt{\varepsilon^2} = \varepsilon", ("= ", "= -"), "assume epsilon > 0; require"),
+        (r"\binom{n}{k} = \binom{n-1}{k} + \binom{n-1}{k-1}", ("} + ", "} - "), ""),
         (r"\frac{22}{7} = 3.143", ("3.143", "3.43"), ""),
     ],
 )

@@ -286,7 +286,7 @@ class Suspect:
             points = islice(scatter(self.statement), 1)
             values = {key: sympy.Float(float(x), 30) for point in points for key, x in point.items()}
             try:
-                if not abs(complex(to_sympy(gap, values | {name: sympy.I}).evalf(20))) > 1e-9:
+                if not abs(complex(to_sympy(gap, {}).subs(values | {name: sympy.I}).evalf(20))) > 1e-9:
                     return excuse
             except (TheoryError, TypeError, ValueError, OverflowError):
                 return excuse

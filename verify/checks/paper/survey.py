@@ -96,6 +96,9 @@ def survey(statement: Statement, points: Iterable[Point] | None = None, most: in
             (kept | {"undefined": found.empty}).get(comparison.status, []).append((point, comparison))
             if len(found.held) + len(found.failed) >= most:
                 break
+    if found.failed and statement.relation == "=" and "binomial" in statement.left.kinds | statement.right.kinds:
+        # With k > n both sides may be 0, and nobody means that.
+        found.held = [(point, met) for point, met in found.held if isinstance(met.left, Estimate) and met.left.value]
     return found
 
 

@@ -120,7 +120,7 @@ def _note_doubts(row: Row, touched: list[Chain], chains: list[Chain]) -> None:
         for side in (side for chain in chains for side in chain.sides):
             side.doubt = "it is taken modulo a number"
     for chain in touched[:1]:
-        if _CONDITIONAL.search(said):
+        if _CONDITIONAL.search(said) and not re.match(r" *\(?by\b", said):
             chain.sides[-1].doubt = "the words beside it say when it holds"
         elif any(re.match(r"remark [^(]|\\text", s.after) for s in row.stretches[1:2]) and not _WHY.match(row.remarks):
             chain.sides[-1].doubt = "words follow one of its sides, and may be a unit"
