@@ -82,9 +82,8 @@ def main():
         print("{:32}{:8}{:8}{:9.1f}{:8}{:9.1f}".format(known.name, *rows[-1]), flush=True)
     regimes, ours, our_seconds, theirs, their_seconds = zip(*rows, strict=True)
     for name, right, seconds in (("The engine", ours, our_seconds), ("SymPy", theirs, their_seconds)):
-        print(
-            f"{name}: {sum(right)} of {sum(regimes)} right; median {statistics.median(seconds):.1f} s, most {max(seconds):.1f} s"
-        )
+        times = f"median {statistics.median(seconds):.1f} s, most {max(seconds):.1f} s"
+        print(f"{name}: {sum(right)} of {sum(regimes)} right; {times}")
 
 
 if __name__ == "__main__":

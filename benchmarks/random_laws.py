@@ -130,9 +130,8 @@ def main():
     for family, count in counts.most_common():
         print(f"{family:22} {derived[family]:4} of {count:4} derived in every regime")
     seconds = [record["seconds"] for record in records]
-    print(
-        f"{derived.total()} of {len(records)} derived; median {statistics.median(seconds):.2f} s, most {max(seconds):.1f} s"
-    )
+    times = f"median {statistics.median(seconds):.2f} s, most {max(seconds):.1f} s"
+    print(f"{derived.total()} of {len(records)} derived; {times}")
     print(f"{sum(len(r['wrong']) for r in records)} wrong laws in {sum(r['tried'] for r in records)} regimes tried")
 
 
