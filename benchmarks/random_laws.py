@@ -24,6 +24,7 @@ from scipy import optimize
 from slopecheck.theory import derive
 
 LOG_SIZES = (400, 1600)
+ROOT = sympy.Function("Root")
 FUNCTIONS = [{"erfc": lambda x: mpmath.erfc(min(x, 1e50))}, "mpmath"]  # mpmath's own overflows past 1e150.
 
 
@@ -62,8 +63,9 @@ def log_of_law(law, point, log_size):
             return number(next(value for value, when in part.args if when.xreplace(values) == sympy.true))
         if isinstance(part, sympy.Sum | sympy.Integral):
             work = _sum if isinstance(part, sympy.Sum) else _integral
-            return work(part.function.xreplace(values), [number(end) for end in part.limits[0]])
-        if part.func == sympy.Function("Root"):
+            body = part.function.xreplace({root: number(root) for root in part.function.atoms(ROOT)})
+            return work(body.xreplace(values), [number(end) for end in part.limits[0]])
+        if part.func == ROOT:
             return _root(part.args[0].xreplace(values), part.args[1])
         return part.func(*map(number, part.args)) if part.args else values.get(part, part)
 

@@ -15,6 +15,7 @@ from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.verify.claims.claim import Settings
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.results import Series
+from slopecheck.verify.report import regimes
 from slopecheck.verify.report.phases import phase_plot
 
 INEQUALITIES = (sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge)
@@ -76,7 +77,7 @@ class Asymptotics:
         values = self._values(settings)
         laws = self._symbolic(settings, values)
         own = laws and laws.at(values)
-        return {f"the law for {in_words(other.when)}": other for other in laws.neighbours(own)} if own else {}
+        return {f"the law for {regimes.text(other.when)}": other for other in laws.neighbours(own)} if own else {}
 
     def exponents(self, settings: Settings, name: str, along: Iterable[float]) -> dict[float, float]:
         """The exponent at those of these values of one parameter at which there is one."""
@@ -99,17 +100,6 @@ def number_at(expression: Any, settings: Settings) -> float:
         return settings.evaluate(expression)
     except (InputError, TypeError, sympy.SympifyError):
         return math.nan
-
-
-def in_words(condition: Any) -> str:
-    """
-    >>> a, b = sympy.symbols("a b")
-    >>> in_words(sympy.Eq(b, 2 * a + 1) & (a > 1))
-    'b = 2*a + 1 and a > 1'
-    """
-    if isinstance(condition, sympy.And | sympy.Or):
-        return (" and " if isinstance(condition, sympy.And) else " or ").join(map(in_words, condition.args))
-    return f"{condition.lhs} = {condition.rhs}" if isinstance(condition, sympy.Eq) else str(condition)
 
 
 def distinct_rivals(rivals: Mapping[str, float], own: float, margin: float) -> tuple[dict[str, float], list[str]]:

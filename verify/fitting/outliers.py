@@ -71,7 +71,8 @@ def _jumps(t: Floats, m: Floats) -> NDArray[np.bool_]:
     slopes = rise / run
     beside = np.concatenate([[3 * slopes[1] - 2 * slopes[2]], slopes, [3 * slopes[-2] - 2 * slopes[-3]]])
     low, high = np.sort([beside[:-2], beside[2:]], axis=0) * run
-    noise = robust_scale(np.diff(slopes) * np.minimum(run[1:], run[:-1]))
+    bends = np.sort(np.abs(np.diff(slopes) * np.minimum(run[1:], run[:-1])))
+    noise = robust_scale(bends[: max(1, len(bends) - 3)])  # One spike makes three bends, half of a short table's.
     return np.asarray(np.abs(rise - np.clip(rise, low, high)) > max(SMALLEST_GAP, DEVIATIONS / 2 * noise))
 
 

@@ -107,7 +107,7 @@ def simple_number(value: float, error: float) -> Node | None:
     """A fraction, perhaps times a familiar constant, that is too simple to be this near by chance.
 
     >>> text_of(simple_number(-0.4774648293, 1e-9)), simple_number(0.4774, 1e-3)
-    ('-3/(2*pi)', None)
+    ('-3/2/pi', None)
     """
     error = max(error, 1e-14 * abs(value))
     for text in _UNITS if 1e-9 < abs(value) < 1e9 else ():
