@@ -25,7 +25,9 @@ from slopecheck.theory import derive
 
 LOG_SIZES = (400, 1600)
 ROOT = sympy.Function("Root")
-FUNCTIONS = [{"erfc": lambda x: mpmath.erfc(min(x, 1e50))}, "mpmath"]  # mpmath's own overflows past 1e150.
+# mpmath's own erfc overflows past 1e150, and its exp takes for ever over exp(-e^300).
+_CLIPPED = {"erfc": lambda x: mpmath.erfc(min(x, 1e50)), "exp": lambda x: mpmath.exp(x if x.real > -1e9 else -1e9)}
+FUNCTIONS = [_CLIPPED, "mpmath"]
 
 
 def _root(expression, variable):

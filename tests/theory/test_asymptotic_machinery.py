@@ -175,3 +175,8 @@ def test_heavy_ball_threshold_and_its_check():
     for fault in ({"threshold": stability.threshold * Rational(999, 1000)}, {"rate": sqrt(beta)}):
         with pytest.raises(TheoryError, match="fails its numerical check"):
             confirm_stability(matrix, h, replace(stability, **fault), domain)
+
+
+def test_a_cost_that_limits_each_size_on_its_own():
+    optimum = minimise(1 / n + 1 / d, Max(n**2, d), (n, d), c, Domain())
+    assert [law.exponent for law in (*optimum.sizes, optimum.value)] == [Rational(1, 2), 1, Rational(-1, 2)]

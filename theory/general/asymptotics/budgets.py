@@ -45,7 +45,8 @@ def minimise(
     if free := [size for size in sizes if not cost.has(size)]:
         every = f"both {sizes[0]} and {sizes[1]}" if len(sizes) == 2 else "every size"
         raise TheoryError(f"the cost {cost} leaves {free[0]} free to grow: make it rise with {every}")
-    tree = Node("minimum", (to_tree(objective), *map(to_tree, sizes), Node("=", (to_tree(cost), to_tree(budget)))))
+    relation = "<=" if cost.has(sympy.Max) else "="  # A max is level in one size, so it cannot be solved for it.
+    tree = Node("minimum", (to_tree(objective), *map(to_tree, sizes), Node(relation, (to_tree(cost), to_tree(budget)))))
     expanded = Expanded.of(tree, budget, domain, (objective.free_symbols | cost.free_symbols) - set(sizes), terms=1)
     if unplaced := [size for size in sizes if str(size) not in expanded.placed]:
         raise TheoryError(f"the minimum does not pin {unplaced[0]} down: add the terms that do")

@@ -12,7 +12,7 @@ from sympy import S, bernoulli, exp, factorial, gamma, log, pi, rf, sqrt
 from slopecheck.theory.general.asymptotics.expansions.analysis import Analysis, Scope
 from slopecheck.theory.general.asymptotics.expansions.elementary import parts, taylor
 from slopecheck.theory.general.asymptotics.expansions.expansion import Expansion, Term
-from slopecheck.theory.general.asymptotics.parameters.failures import NotDerived, SignChange
+from slopecheck.theory.general.asymptotics.parameters.failures import NotDerived, SignChange, TooFewTerms
 from slopecheck.theory.general.asymptotics.parameters.inert import Integrated, Root, Summed
 
 Form = tuple[sympy.Expr, sympy.Expr]
@@ -226,6 +226,8 @@ def _extreme(run: Analysis, function: type, one: Expansion, other: Expansion) ->
     side = 1 if function is sympy.Max else -1
     try:
         return one if side * run.sign(one - other) >= 0 else other
+    except TooFewTerms:  # Whichever it is, it lies within their difference of either.
+        return one + (one - other).bound
     except SignChange as change:
         (_, order), _ = _switch(run, one - other, change)
     shares = [sympy.Add(*(c for c, m in part.terms if run.orders.compared(m, order) == 0)) for part in (one, other)]

@@ -40,9 +40,11 @@ def expand_least(run: Analysis, call: Least, scope: Scope) -> Expansion:
     objective, variables, constraints, which = call.args
     memory, key = scope.memory(call), sympy.Tuple(objective, variables, constraints)
     if key not in memory:
+        outer = dict(run.optima)
         memory[key] = value, places = _least(
             run, objective, tuple(variables), [(a, b, bool(e)) for a, b, e in constraints], scope
         )
+        run.optima = outer  # The minima over single variables on the way are ours, and not the user's.
         if not run.orders.depth and not any(run.signs.varies(c) for c, _ in value.terms):
             run.optima.setdefault(key, places)
             for variable in variables:
@@ -62,9 +64,10 @@ def _least(
         if any(run.sign(run.expand(a - b, scope)) not in ((0,) if equal else (-1, 0)) for a, b, equal in constraints):
             raise NoValue("no point meets the constraints")
         return run.expand(objective, scope), {}
-    optima = []
-    for branch in _branches(constraints, variables):
-        if branch != constraints:
+    optima, branches = [], _branches(constraints, variables)
+    constraints = branches[0] if len(branches) == 1 else constraints
+    for branch in branches:
+        if len(branches) > 1:
             run.note(partial(narration.branch, *branch[0][:2]))
         optima.append(balanced(run, objective, variables, branch, scope))
     if None not in optima:
@@ -87,17 +90,21 @@ def _lower(run: Analysis, one: _Candidate, other: _Candidate) -> _Candidate:
 
 
 def _branches(constraints: list[Constraint], variables: tuple[sympy.Symbol, ...]) -> list[list[Constraint]]:
-    """A cost that rises with a min is within its budget if it is so with any one argument in place of the min."""
+    """A cost that rises with a min is within its budget if it is so with any one argument in place of the min.
+
+    With a max, it must be so with every argument.
+    """
     if len(constraints) != 1:
         return [constraints]
     ((cost, budget, _),), dummy = constraints, sympy.Dummy(positive=True)
-    choices = [part for part in cost.atoms(sympy.Min) if not part.free_symbols.isdisjoint(variables)]
+    choices = [part for part in cost.atoms(sympy.Min, sympy.Max) if not part.free_symbols.isdisjoint(variables)]
     if len(choices) != 1 or not budget.free_symbols.isdisjoint(variables):
         return [constraints]
     terms = [power_product(term, (dummy,)) for term in terms_in(cost.xreplace({choices[0]: dummy}), dummy)]
     if not all(term and term[1][0].is_nonnegative for term in terms):
         return [constraints]
-    return [[(cost.xreplace({choices[0]: argument}), budget, False)] for argument in choices[0].args]
+    each = [(cost.xreplace({choices[0]: argument}), budget, False) for argument in choices[0].args]
+    return [each] if isinstance(choices[0], sympy.Max) else [[constraint] for constraint in each]
 
 
 def _nested(
