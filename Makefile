@@ -9,10 +9,10 @@ report: $(VENV)/.product
 	$(BIN)/slopecheck verify $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 test-lowest: $(LOWEST)/.dev
-	$(LOWEST)/bin/pytest -n 2 $(ARGS)
+	$(LOWEST)/bin/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev build/ns/slopecheck
 	$(BIN)/ruff check .
