@@ -52,6 +52,7 @@ def table(laws):
         ("minimum(exp(-g*k) + k/n, k)", "n -> oo", ["g > 0"], "log(n)/(g*n)"),
         ("((n + 1)^0.3337 - n^0.3337)^1.5", "n -> oo", [], "(3337/10000*n**(-6663/10000))**(3/2)"),
         ("sum(1/(k*max(k^2, n)), k, 1, floor(sqrt(n)))", "n -> oo", [], "log(n)/(2*n)"),
+        ("sum(log(k)^4/k^2*exp(-n*log(k)^4/k^2), k, 2, oo)", "n -> oo", [], "sqrt(pi/n)*log(n)**2/8"),
         ("1/(x + sin(1/x)) + e^-x", "x -> oo", [], "1/x"),
     ],
 )

@@ -274,9 +274,21 @@ class Summand:
             )
         return total(parts)
 
+    def _peaks_at_infinity(self, order: Monomial, u: sympy.Symbol, low: sympy.Expr) -> bool:
+        """Whether an exponent is negative at every u and tends to 0, whatever it does on the way."""
+        run = self.run
+        rate = run.term(collected(Term(c, m) for m, c in order.logarithm() if u in c.free_symbols)).coefficient
+        first = rate.xreplace({u: low})
+        if run.signs.proved(rate) != -1 or is_singular(first) or run.signs.proved(first) != -1:
+            return False
+        far = toward_infinity(run, rate, u, lambda size: size)[0]
+        return all(run.orders.proved(part) == -1 for part in far.orders)
+
     def _steep(self, part: Expansion, u: sympy.Symbol, region: Region) -> Expansion:
         """A term whose exponent holds u lives at an end of the region, where a neighbour has it, or at a peak."""
         run, (order,) = self.run, part.orders
+        if region.lattice and region.high == oo and self._peaks_at_infinity(order, u, region.low):
+            return Expansion()
         slope = collected(Term(c.diff(u), m) for m, c in order.logarithm())
         direction = run.sign(slope)
         if not region.lattice or (direction > 0 and region.high == oo):
