@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from slopecheck.theory import TheoryError, derive
 from slopecheck.theory.general.asymptotics.methods import minima, regions
 from slopecheck.theory.general.asymptotics.parameters.rational import factored, normal
+from slopecheck.theory.general.asymptotics.regimes import confirmation
+from slopecheck.theory.general.asymptotics.regimes.problem import read_problem
 
 a, b, n = sympy.symbols("a b n")
 
@@ -186,3 +188,15 @@ def test_work_is_limited():
 def test_bad_input_is_refused_with_its_cause(options, message):
     with pytest.raises(TheoryError, match=message):
         derive("n^-a", **{"limit": "n -> oo"} | options)
+
+
+@pytest.mark.parametrize(
+    ("value", "terms"),
+    [("1.001*(1/n + 1/n^2)", None), ("n^0.001*(1/n + 1/n^2)", None), ("1/n + 1.1/n^2", 1), ("1/n + n^-2.5", 1)],
+)
+def test_the_check_rejects_a_wrong_prefactor_exponent_or_correction(monkeypatch, value, terms):
+    assert len(derive("1/n + 1/n^2", "n -> oo", terms=2).regimes[0].terms) == 2
+    other = confirmation.formula_measure(read_problem(value, "n -> oo"))
+    monkeypatch.setattr(confirmation, "formula_measure", lambda problem: other)
+    laws = derive("1/n + 1/n^2", "n -> oo", terms=2)
+    assert [len(regime.terms) for regime in laws.regimes] == ([terms] if terms else [])

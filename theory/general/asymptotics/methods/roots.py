@@ -14,6 +14,7 @@ from slopecheck.theory.general.asymptotics.expansions.orders import Watch
 from slopecheck.theory.general.asymptotics.methods import narration
 from slopecheck.theory.general.asymptotics.methods.reversion import shift_of_zero
 from slopecheck.theory.general.asymptotics.methods.scales import stretches, zeros
+from slopecheck.theory.general.asymptotics.parameters.algebra import sides
 from slopecheck.theory.general.asymptotics.parameters.failures import NotDerived, NoValue, SignChange, TooFewTerms
 from slopecheck.theory.general.asymptotics.parameters.inert import Ripple, Root, outermost
 from slopecheck.theory.general.asymptotics.parameters.numeric import value
@@ -50,11 +51,11 @@ def expand_root(run: Analysis, call: Root, scope: Scope) -> Expansion:
 
 def _in_logarithms(run: Analysis, body: sympy.Expr, y: sympy.Symbol, scope: Scope, failure: NotDerived) -> Expansion:
     """Sides that are steep in the unknown, such as exp(-y) = y/n, have logarithms that are not."""
-    right = -sympy.Add(*(term for term in sympy.Add.make_args(body) if term.could_extract_minus_sign()))
-    if right == 0 or right == -body:
+    left, right = sides(body)
+    if right == 0 or left == 0:
         raise failure
     try:
-        return _only(crossings(run, sympy.log(body + right) - sympy.log(right), y, scope)[1])
+        return _only(crossings(run, sympy.log(left) - sympy.log(right), y, scope)[1])
     except TooFewTerms:
         raise
     except NotDerived:

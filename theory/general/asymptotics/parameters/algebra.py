@@ -69,6 +69,12 @@ def sum_of_products(expression: sympy.Expr, matters: Callable[[sympy.Expr], bool
     return [sympy.Mul(*choice) for choice in product(*parts)]
 
 
+def sides(expression: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
+    """(left, right) with left - right the expression, and its negative terms on the right."""
+    negative = sympy.Add(*(term for term in sympy.Add.make_args(expression) if term.could_extract_minus_sign()))
+    return expression - negative, -negative
+
+
 def terms_in(expression: sympy.Expr, *symbols: sympy.Symbol) -> list[sympy.Expr]:
     return sum_of_products(expression, lambda part: not part.free_symbols.isdisjoint(symbols))
 

@@ -10,6 +10,7 @@ import sympy
 
 from slopecheck.theory.general.arithmetic.evaluation import estimate
 from slopecheck.theory.general.arithmetic.precision import Real, context, real
+from slopecheck.theory.general.asymptotics.parameters.algebra import sides
 from slopecheck.theory.general.asymptotics.parameters.inert import Harmonics, Inert, Root, Total, outermost
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.symbolic import to_tree
@@ -40,17 +41,12 @@ def _inert_tree(part: Inert) -> Node:
         raise TheoryError(f"{type(part).__name__} has no value until it is worked out")
     body, x, low, high = part.args
     inside = low + (x if high.is_infinite else (high - low) * x / (1 + x))  # `solve` looks at all positive numbers.
-    root = Node("solve", (Node("=", tuple(map(tree_of, _sides(body.xreplace({x: inside}))))), tree_of(x)))
+    root = Node("solve", (Node("=", tuple(map(tree_of, sides(body.xreplace({x: inside}))))), tree_of(x)))
 
     def at_root(node: Node) -> Node:
         return root if node == tree_of(x) else replace(node, args=tuple(map(at_root, node.args)))
 
     return at_root(tree_of(inside))
-
-
-def _sides(expression: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
-    negative = sympy.Add(*(term for term in sympy.Add.make_args(expression) if term.could_extract_minus_sign()))
-    return expression - negative, -negative
 
 
 def value(expression: sympy.Expr, point: Point) -> Real | None:

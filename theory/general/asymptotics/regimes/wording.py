@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sympy
 
+from slopecheck.theory.general.asymptotics.parameters.algebra import sides
 from slopecheck.theory.general.asymptotics.parameters.cell import Cell
 from slopecheck.theory.general.asymptotics.parameters.numeric import Point, value
 from slopecheck.theory.general.asymptotics.parameters.rational import atoms, factored, linear_in, normal
@@ -125,5 +126,4 @@ def _relation(literal: Literal, known: Cube, domain: Cell) -> sympy.Basic:
         for root, other in (roots, roots[::-1]) if len(roots) == 2 else ():
             if root.is_real and (side := fixed_sign(sympy.LC(expression) * (symbols[0] - other))):
                 return related(symbols[0], root, side)
-    negative = sympy.Add(*(term for term in sympy.Add.make_args(expression) if term.could_extract_minus_sign()))
-    return related(expression - negative, -negative, 1)
+    return related(*sides(expression), 1)
