@@ -235,7 +235,7 @@ class Runner:
                 trials = queue.take(workers.count)
                 running[workers.executor.submit(run_packed_batch, payload, trials)] = trials
             done = wait(running, LOOK_IN_SECONDS, FIRST_COMPLETED).done
-            if time.monotonic() > looked + LOOK_IN_SECONDS or any(future.cancelled() for future in done):
+            if time.monotonic() > looked + LOOK_IN_SECONDS or any(_lost(future) for future in done):
                 workers.look_in()
                 looked = time.monotonic()
             # Store what finished before reporting what did not.

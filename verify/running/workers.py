@@ -1,11 +1,12 @@
 """Where batches run: local processes, or a Dask cluster."""
 
+import asyncio
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -72,6 +73,21 @@ def local_workers(count: int) -> Iterator[Workers]:
         executor.shutdown(kill_workers=True)
 
 
+class _ClusterExecutor(Executor):
+    """Dask's own executor fails a task whose worker ends just as its result arrives, as one does at its walltime."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
+        task = self._client.submit(function, *arguments, pure=False, **options)
+
+        async def outcome() -> Any:
+            return await task
+
+        return asyncio.run_coroutine_threadsafe(outcome(), self._client.loop.asyncio_loop)
+
+
 class _Roll:
     """Says when a cluster has no workers. Jobs may be queued for hours, but one that had some has likely ended."""
 
@@ -88,12 +104,12 @@ class _Roll:
             raise InputError(f"the Dask scheduler at {self._address!r} is gone: start it again. {RESUMES}") from error
         waited = time.monotonic() - self._last_seen
         problem = f"the cluster at {self._address!r} has had no workers for {show_seconds(waited)}"
-        if self._had_workers and waited > ABANDONED_SECONDS:
-            raise InputError(f"{problem}, as when all have reached their walltime: start more. {RESUMES}")
         if waited > self._patience:
             self._patience = 3 * waited
             cause = "They may have reached their walltime" if self._had_workers else "Their jobs may still be queued"
             say(f"Waiting, since {problem}. {cause}.")
+        if self._had_workers and waited > ABANDONED_SECONDS:
+            raise InputError(f"{problem}, as when all have reached their walltime: start more. {RESUMES}")
 
 
 def _security(address: str, credentials: Path | None) -> Any:
@@ -132,4 +148,4 @@ def dask_workers(address: str, credentials: Path | None = None) -> Iterator[Work
     with client:
         roll = _Roll(client, address)
         roll.call()
-        yield Workers(client.get_executor(pure=False), max(CLUSTER_WIDTH, len(client.nthreads())), roll.call)
+        yield Workers(_ClusterExecutor(client), max(CLUSTER_WIDTH, len(client.nthreads())), roll.call)

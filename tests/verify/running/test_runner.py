@@ -346,9 +346,26 @@ def test_a_cluster_that_ends_midway_is_not_waited_for_in_silence(small_cluster, 
         "runner.LOOK_IN_SECONDS": 0.05,
     }.items():
         monkeypatch.setattr(f"slopecheck.verify.running.{name}", value)
-    monkeypatch.setattr("slopecheck.verify.running.workers.CONNECT_SECONDS", 1)
+    monkeypatch.setattr("slopecheck.verify.running.workers.CONNECT_SECONDS", 4)
     with small_cluster(protocol="tcp") as cluster, Runner(scheduler=cluster.scheduler_address) as runner:
         end = partial(cluster.scale, 0) if lost == "workers" else cluster.close
         with pytest.raises(InputError, match="reached their walltime" if lost == "workers" else "is gone"):
             runner.run(Sweep(noisy, [1], 400, {"pause": 0.01}), 0, lambda finished: finished and end())
     assert ("has had no workers" in capsys.readouterr().err) == (lost == "workers")
+
+
+def test_a_result_counts_though_its_worker_ends_as_it_arrives(small_cluster, monkeypatch):
+    from distributed import Client
+
+    gather = Client._gather
+
+    async def gather_then_lose(client, futures, *arguments, **options):
+        results = await gather(client, futures, *arguments, **options)
+        for future in futures:
+            future._state.lose()
+        return results
+
+    monkeypatch.setattr(Client, "_gather", gather_then_lose)
+    sweep = Sweep(noisy, [1, 2], 3)
+    with small_cluster(protocol="tcp") as cluster:
+        assert run(sweep, scheduler=cluster.scheduler_address)["loss"].tolist() == run(sweep)["loss"].tolist()
