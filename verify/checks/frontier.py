@@ -10,12 +10,14 @@ import sympy
 
 from slopecheck.verify.checks.budgets import (
     BUDGET,
+    FEWEST_BUDGETS,
     LOSS,
     MeasuredValley,
     SpentBudgets,
 )
 from slopecheck.verify.checks.finite_size import FiniteSize
 from slopecheck.verify.checks.plots import measured_series
+from slopecheck.verify.checks.recentring import recentred
 from slopecheck.verify.checks.study import finding_from
 from slopecheck.verify.checks.two_sizes import agreement_link
 from slopecheck.verify.checks.withholding import withhold
@@ -33,6 +35,7 @@ from slopecheck.verify.stats.value import check_interval
 
 INVERSE_SIZE, SLOWEST_ORDER = "1/size", 0.05
 MOST_CURVES_DRAWN = 5
+MOST_MOVES = 2
 CLEARLY_LOWER = 2  # standard errors, by which a later valley must be lower to be the one that is judged
 
 
@@ -51,6 +54,7 @@ class Frontier:
     asymptotics: Asymptotics | None
     finite: FiniteSize | None
     exact_terms: Mapping[str, LeadingTerm] | None
+    moves: int = 0  # of the windows, away from where the law has its optimum
 
     def sweeps(self) -> Sequence[Sweep]:
         return [curve.sweep for plan in self.plans for curve in plan.curves]
@@ -65,6 +69,18 @@ class Frontier:
             for change, factor in EXPONENT_MUTATIONS.items() if term.exponent else ():
                 terms = {**self.terms, name: replace(term, exponent=factor * term.exponent)}
                 yield f"{self._quantity(name)} {change}", replace(self, terms=terms)
+
+    def redesigned(self, data: Data) -> "Frontier | None":
+        """Windows that the law itself has placed follow the minima that they miss, or a wrong law would never fail."""
+        if self.moves == MOST_MOVES or len(self.plans) > 1 or self.check.sweep[0].around is not None:
+            return None
+        valley = self.valleys(data)[0]
+        if valley.located or len(valley.curves) < FEWEST_BUDGETS:
+            return None
+        if (design := recentred(valley, data, self.moves + 1)) is None:
+            return None
+        plan = SpentBudgets(design, design.around, self.settings)
+        return replace(self, plans=[plan], moves=self.moves + 1) if len(plan.curves) >= FEWEST_BUDGETS else None
 
     def valleys(self, data: Data) -> list[MeasuredValley]:
         """The lowest valley first. Where noise hides which that is, it is the first sweep's."""
@@ -199,6 +215,11 @@ class Frontier:
         sizes = " and ".join(f"{name} = {size[0]:.4g}" for name, size in zip(best.plan.names, last.sizes, strict=True))
         decades = math.log10(last.budget / best.optima[0].budget)
         yield f"The budgets span {decades:.1f} decades, and the largest is best spent on {sizes}."
+        if self.moves:
+            yield (
+                "The minima were not where the law puts them. So the windows were moved to multiples of "
+                f"{best.plan.design.around}, and measured there on fresh seeds."
+            )
         if dropped := len(best.plan.design.budgets) - len(best.curves):
             yield f"{dropped} small budgets are left out: there the cost has another form, or the sizes are too small."
         for other in valleys[1:]:

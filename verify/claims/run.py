@@ -11,7 +11,7 @@ from typing import Protocol, runtime_checkable
 
 from slopecheck.verify.claims import settling
 from slopecheck.verify.claims.advice import with_advice
-from slopecheck.verify.claims.claim import Claim, Data, Profile, Settings, innermost
+from slopecheck.verify.claims.claim import Check, Claim, Data, Profile, Settings, innermost
 from slopecheck.verify.claims.domain import (
     stated_assumptions,
 )
@@ -35,6 +35,13 @@ class Calculated(Protocol):
     def remember(self, settings: Settings, finding: Finding) -> None: ...
 
 
+@runtime_checkable
+class Redesigned(Protocol):
+    """A check whose trials can show that it measures in the wrong place. It then gives one with fresh sweeps."""
+
+    def redesigned(self, data: Data) -> Check | None: ...
+
+
 def measure(plan: Plan, runner: Runner, seed: int, progress: Progress | None = None) -> Data:
     total = sum(sum(sweep.counts) for sweep in plan.sweeps)
 
@@ -46,11 +53,22 @@ def measure(plan: Plan, runner: Runner, seed: int, progress: Progress | None = N
     return {sweep.name: runner.run(sweep, seed, advance) for sweep in plan.sweeps}
 
 
-def _find(plan: Plan, runner: Runner, seed: int, progress: Progress | None) -> Finding:
-    if plan.check is None:
-        return Finding(status="out-of-domain", reason=f"The claim assumes {plan.broken}.")
+def _measure_in_place(plan: Plan, runner: Runner, seed: int, progress: Progress | None) -> tuple[Plan, Data]:
+    """The last design that the check asks for, and its trials."""
     is_link = hasattr(plan.check, "line")  # A paper has hundreds, and its messages name them.
     data = measure(plan, runner, seed, None if is_link else progress)
+    while isinstance(check := innermost(plan.check), Redesigned) and (moved := check.redesigned(data)):
+        following = replace(plan, check=moved, sweeps=tuple(moved.sweeps()))
+        try:
+            plan, data = following, measure(following, runner, seed, progress)
+        except TrialError:  # The experiment need not work at a size that nobody asked for.
+            break
+    return plan, data
+
+
+def _find(plan: Plan, data: Data) -> Finding:
+    if plan.check is None:
+        return Finding(status="out-of-domain", reason=f"The claim assumes {plan.broken}.")
     finding = with_advice(plan.judge(plan.check, data), data, settling=bool(plan.look))
     among = [f"one of {plan.points} points"] * (plan.points > 1) + [f"look {plan.look} of --settle"] * bool(plan.look)
     level = f"{100 - (1 - LEVEL) * 100 / plan.sharing:.5g}%"
@@ -61,7 +79,8 @@ def _find(plan: Plan, runner: Runner, seed: int, progress: Progress | None) -> F
 def run_plan(plan: Plan, runner: Runner, seed: int, progress: Progress | None = None) -> ClaimResult:
     claim, expected = plan.claim, plan.claim.expected_in(plan.settings.profile)
     try:
-        finding = _find(plan, runner, seed, progress)
+        plan, data = _measure_in_place(plan, runner, seed, progress) if plan.check else (plan, {})
+        finding = _find(plan, data)
     except TrialError as error:
         # A crash must not pass for the `inconclusive` that a claim has on record.
         expected = "supported" if expected == "inconclusive" else expected

@@ -130,8 +130,27 @@ def test_windows_that_follow_a_wrong_law_do_not_bring_it_back():
     assert found.links[1].estimate == pytest.approx(0.6, abs=0.01)
 
 
+@pytest.mark.parametrize("wrong", ["C^0.35", "C^0.8"])
+def test_a_law_whose_windows_miss_the_minima_is_refuted_where_they_are(wrong):
+    found = judged(under_budget(FRONTIER | {"N": wrong}))
+    assert (found.status, found.links[1].estimate) == ("refuted", pytest.approx(0.6, abs=0.01))
+    assert all(", move " in sweep.name for sweep in found.sweeps)
+
+
+def test_a_true_law_with_the_wrong_constant_is_supported_once_its_windows_have_moved():
+    found = judged(under_budget(window=(1 / 2, 8)))
+    assert (found.status, any("fresh seeds" in note for note in found.notes)) == ("supported", True)
+
+
+def test_an_experiment_need_not_work_where_the_windows_move():
+    def only_wide(N, D, seed):
+        return additive(N, D, seed) if 1.9 < N / (6 * N * D) ** 0.6 else 1 / 0
+
+    assert "towards smaller N" in judged(under_budget(experiment=only_wide, window=(2, 16))).advice
+
+
 def test_a_window_that_misses_the_minimum_says_where_to_move():
-    found = judged(under_budget(window=(2, 16)))
+    found = judged(under_budget(window=(2, 16), around=FRONTIER["N"]))
     assert (found.status, "towards smaller N" in found.advice) == ("inconclusive", True)
 
 
