@@ -8,25 +8,26 @@ import torch
 
 from slopecheck.verify import Claim, GridSweep, JointLaw
 
-STEP, BLOCK = 0.2, 64
+BLOCK, TARGETS = 64, 16
 
 
 def risk(M, N, seed, a, b):
-    """The population error after N steps of SGD, each on one fresh sample, from zero."""
+    """The population error after N steps of SGD on fresh samples, averaged over targets with random signs."""
     rng = torch.Generator().manual_seed(seed)
     k = torch.arange(1, 16 * M + 1, dtype=torch.float64)[:, None]
-    sketch = torch.randn(len(k), M, dtype=k.dtype, generator=rng) / M**0.5
-    # A sample's M features and its label are jointly Gaussian: they are white noise times this factor.
-    factor = torch.linalg.qr(torch.hstack([k ** (-a / 2) * sketch, k ** (-b / 2)]), mode="r").R
-    weights = torch.cat([torch.zeros(M), -torch.ones(1)]).double()
+    sketch, signs = torch.randn(len(k), M + TARGETS, generator=rng).split([M, TARGETS], dim=1)
+    # A sample's M features and its labels are jointly Gaussian: they are white noise times this factor.
+    columns = torch.hstack([k ** (-a / 2) * sketch / M**0.5, k ** (-b / 2) * signs.sign()])
+    factor, weights = torch.linalg.qr(columns, mode="r").R.float(), torch.zeros(M, TARGETS)
+    step = 0.4 / factor[:, :M].square().sum()  # A fixed step would diverge on the rare sketch with a large trace.
     for start in range(0, N, BLOCK):
-        samples = torch.randn(min(BLOCK, N - start), M + 1, generator=rng).double() @ factor
-        features = samples[:, :M]
+        samples = torch.randn(min(BLOCK, N - start), len(factor), generator=rng) @ factor
+        features, labels = samples.split([M, TARGETS], dim=1)
         # Each step's residual depends on the steps before it, so one triangular solve takes a block of them exactly.
-        coupling, before = STEP * features @ features.T, (samples @ weights)[:, None]
+        coupling, before = step * features @ features.T, features @ weights - labels
         residuals = torch.linalg.solve_triangular(coupling, before, upper=False, unitriangular=True)
-        weights[:M] -= STEP * features.T @ residuals[:, 0]
-    return (factor @ weights).square().sum().item()
+        weights -= step * features.T @ residuals
+    return (factor[:, :M] @ weights - factor[:, M:]).square().sum().item() / TARGETS
 
 
 claim = Claim(
@@ -36,6 +37,7 @@ claim = Claim(
         GridSweep(risk, {"M": [2**j for j in range(2, 8)], "N": [4**j for j in range(2, 9)]}, trials=48),
         tolerance=0.1,
         prefactor_tolerance=None,
+        statistic="log-mean",
         correction=1,  # the first corrections are of the orders 1/M and 1/N
         y_label="risk",
     ),
