@@ -41,6 +41,23 @@ def log_factor(rng: Generator, sizes: Floats, slope: float) -> Factor:
     return lambda x: np.log(x) ** power
 
 
+def log_powers(rng: Generator, sizes: Floats, slope: float) -> Factor:
+    power = rng.choice([-1, 1, 2])
+    return lambda x: np.log(x) ** power
+
+
+def any_log(rng: Generator, sizes: Floats, slope: float) -> Factor:
+    """(log(x/x0))^q, with |q| from 0.3 to 2.5, and the smallest size from 2 to 20,000 times x0."""
+    power, offset = rng.uniform(0.3, 2.5) * rng.choice([-1, 1, 1]), np.exp(rng.uniform(np.log(0.7), np.log(10)))
+    return lambda x: (offset + np.log(x / sizes[0])) ** power
+
+
+def shifted_log(rng: Generator, sizes: Floats, slope: float) -> Factor:
+    """log(x/x0), with the smallest size from 2 to 100 times x0."""
+    offset = rng.uniform(np.log(2), np.log(100))
+    return lambda x: offset + np.log(x / sizes[0])
+
+
 def normal(rng: Generator, mean: Floats, trials: int, level: float) -> Floats:
     return mean * (1 + level * rng.standard_normal((trials, len(mean))))
 
@@ -110,10 +127,12 @@ class Family:
     grouped: bool = False
     options: dict[str, Any] = field(default_factory=dict)
     declare: Callable[[Sample], dict[str, Any]] = lambda sample: {}
+    exponents: tuple[float, float] = (0.2, 4)
+    signs: tuple[int, ...] = (-1, 1)
 
     def draw(self, rng: Generator) -> Sample:
-        """Exponents are uniform on 0.2 to 4, of either sign, and the noise of a trial on 2% to 6%."""
-        slope = float(rng.uniform(0.2, 4) * rng.choice([-1, 1]))
+        """Exponents are uniform, and so is the noise of a trial, on 2% to 6%."""
+        slope = float(rng.uniform(*self.exponents) * rng.choice(self.signs))
         sizes = 2.0 ** (rng.integers(2, 7) + np.arange(rng.integers(*self.doublings, endpoint=True) + 1))
         factors = [bend(rng, sizes, slope) for bend in self.bends]
 
@@ -174,9 +193,19 @@ DECLARED = (
     Family("known shape, correlated", BOTH, correlated, grouped=True, declare=known_shape),
     Family("known order", (correction,), declare=_order),
     Family("declared log", (log_factor,), declare=_log_power),
+    Family("declared log, another unit", (shifted_log,), options={"log_power": 1}),
 )
-LIMITS = (Family("undeclared log", (log_factor,)),)
-FAMILIES = REQUIRED + HARDER + DECLARED + LIMITS
+_SHALLOW: dict[str, Any] = {"exponents": (0.4, 2), "signs": (-1,)}
+LOGARITHMS = (
+    Family("undeclared log", (log_factor,)),
+    Family("undeclared log, shallow", (log_powers,), **_SHALLOW),
+    Family("undeclared log, any power and unit", (any_log,), **_SHALLOW),
+)
+LIMITS = (
+    Family("undeclared log and correction", (log_powers, correction), **_SHALLOW),
+    Family("undeclared log, one value a size", (log_powers,), trials=1, **_SHALLOW),
+)
+FAMILIES = REQUIRED + HARDER + DECLARED + LOGARITHMS + LIMITS
 # The families that are often inconclusive, on which the advice is tried.
 _OFTEN_INCONCLUSIVE = (
     "both",

@@ -134,7 +134,7 @@ class PowerLaw:
         """`--settle` may spread the trials as it likes. It may add sizes too, if only they can show the correction."""
         return {
             self.sweep.name: self.exact is None
-            and self.correction == "unknown"
+            and self.correction in ("unknown", "no-log")
             and "seconds" not in self.sweep.arguments
         }
 

@@ -87,7 +87,7 @@ class Judged(Entry):
 
 class Measured(Judged):
     statistic: Literal["mean", "median", "log-mean"] = "mean"
-    correction: Literal["unknown", "none", "floor"] | Orders = "unknown"
+    correction: Literal["unknown", "no-log", "none", "floor"] | Orders = "unknown"
 
 
 class Law(Measured):
@@ -165,7 +165,7 @@ class BudgetClaim(TwoSizes):
     around: Text | None = None
     fractional: Names = []
     judged: Names = []
-    correction: Literal["unknown", "none", "floor", "1/size"] | Orders = "unknown"  # type: ignore[assignment]
+    correction: Literal["unknown", "no-log", "none", "floor", "1/size"] | Orders = "unknown"  # type: ignore[assignment]
     prediction: Text | dict[str, Text] | None = None  # type: ignore[assignment]
 
 

@@ -1,7 +1,7 @@
 """Fit the exponent of y ~ x^slope, and judge a claim about it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.stats.centres.observations import SizeFunction, read_observations
 from slopecheck.verify.stats.curves.advice import Advice, advise
 from slopecheck.verify.stats.curves.curve import log_curve, straight_line
-from slopecheck.verify.stats.curves.power import Correction, Reading, floor_reading, read_curve, read_form
+from slopecheck.verify.stats.curves.power import Correction, Reading, floor_reading, read_curve, read_form, without_logs
 from slopecheck.verify.stats.judgement import (
     INCONCLUSIVE,
     REFUTED,
@@ -25,6 +25,10 @@ from slopecheck.verify.stats.judgement import (
 
 FLOOR_REASON = "The curve is also a law that could be the claimed one, on a constant that makes up most of y."
 FLOOR_ADVICE = "If theory has such a constant, declare it with the correction 'floor'; if not, the claim is refuted."
+LOG_ADVICE = (
+    "A possible logarithm widens the interval. If theory has one, state its power; if theory has none, declare the "
+    "correction 'no-log'."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +37,7 @@ class SlopeFit:
 
     With no estimate, the interval is infinite, `problem` is "too-few-sizes", "on-a-bound" or "no-power-law", and the
     first note explains it. `straight_line` is the slope of the naive log-log fit, for comparison.
+    `undeclared_log_power` is q, where the data shows a factor (log(x/x0))^q that was not declared.
     """
 
     estimate: float | None
@@ -42,14 +47,16 @@ class SlopeFit:
     trials: int = 1
     problem: str = ""
     notes: tuple[str, ...] = ()
+    undeclared_log_power: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class SlopeVerdict(Verdict):
-    """A verdict on an exponent. `problem` and `straight_line` are as in SlopeFit."""
+    """A verdict on an exponent. Its further fields are as in SlopeFit."""
 
     straight_line: float | None = None
     problem: str = ""
+    undeclared_log_power: float | None = None
 
 
 def fit_slope(
@@ -80,6 +87,7 @@ def fit_slope(
         trials=reading.curve.trials,
         problem=reading.problem,
         notes=(reading.trouble, *reading.notes) if reading.problem else reading.notes,
+        undeclared_log_power=_log_power(reading),
     )
 
 
@@ -103,8 +111,8 @@ def check_slope(
     errors:     the standard error of each y.
     groups:     a label for each point; points with one label share a seed or a run.
     statistic:  which centre of the trials obeys the law: "mean", "median" or "log-mean".
-    correction: "unknown" (a correction at small sizes, a floor or cutoff at large ones), "none", "floor" (y = law +
-                constant), or the orders ω of terms b·x^-ω.
+    correction: "unknown" (a correction at small sizes, a floor or cutoff at large ones, a logarithm), "no-log" (the
+                same with no logarithm), "none", "floor" (y = law + constant), or the orders ω of terms b·x^-ω.
     shape:      the known ratio of the exact value to the asymptote, as a function of x.
     log_power:  q in a known factor (log x)^q.
 
@@ -119,7 +127,13 @@ def check_slope(
     trials, form = read_observations(x, y, errors, groups, statistic), read_form(correction)
     reading = read_curve(log_curve(trials, shape, log_power), None, form)
     judged = judge_reading(reading, "slope", float(slope), float(tolerance), absolute, (high - low) / 2, float)
-    return SlopeVerdict(**judged, straight_line=straight_line(trials), problem=reading.problem)
+    return SlopeVerdict(
+        **judged, straight_line=straight_line(trials), problem=reading.problem, undeclared_log_power=_log_power(reading)
+    )
+
+
+def _log_power(reading: Reading) -> float | None:
+    return reading.logarithm.power if reading.logarithm else None
 
 
 def judge_reading(
@@ -140,6 +154,10 @@ def judge_reading(
     interval, status = judge(reading.interval)
     reason = reading.trouble or explain(name, interval, predicted, tolerance, absolute)
     advice = advise(reading, margin) if status == INCONCLUSIVE else Advice("")
+    if status == INCONCLUSIVE and (
+        reading.logarithm or ((plain := without_logs(reading)) and judge(plain)[1] != INCONCLUSIVE)
+    ):
+        advice = replace(advice, text=f"{LOG_ADVICE} {advice.text}")
     if status == REFUTED and (other := floor_reading(reading)) and judge(other)[1] != REFUTED:
         interval, status = judge(hull(reading.interval, other))
         reason, advice = FLOOR_REASON, Advice(FLOOR_ADVICE)

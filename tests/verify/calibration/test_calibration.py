@@ -16,6 +16,12 @@ def test_error_rates(family):
     assert rates.true_supported >= (0.8 if required else 0)
 
 
+@pytest.mark.parametrize("family", families.LOGARITHMS[:2], ids=lambda each: each.name)
+def test_error_rates_under_an_undeclared_logarithm(family):
+    rates = calibration.calibrate(family, 30, seed=0).slopecheck
+    assert max(rates.true_refuted, rates.wrong_supported) < 0.04
+
+
 def test_rates_count_what_they_say():
     intervals = [(0.99, 1.01), (1.09, 1.11), (0.5, 1.5), (0.97, 0.98)]
     assert calibration.rates([1.0] * 4, intervals) == calibration.Rates(0.25, 0.25, 0.5, 0.5)

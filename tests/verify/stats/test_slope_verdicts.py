@@ -122,6 +122,36 @@ def test_a_declared_logarithm():
     assert check_slope(x, y, -1).status != "supported"
 
 
+@pytest.mark.parametrize("unit", [1 / 3, 1e6])
+def test_a_declared_logarithm_may_be_in_another_unit(unit):
+    x, y = measure(lambda x: np.log(x) / x**0.5, 4 * SIZES, noise=0.01)
+    assert holds(fit_slope(unit * x, y, log_power=1), -0.5)
+    assert check_prefactor(unit * x, y, -0.5, unit**0.5, 0.1, log_power=1).status != "refuted"
+
+
+@pytest.mark.parametrize(("slope", "power"), [(-0.5, 1), (-1, 2), (-0.4, -1), (1, 1)])
+def test_an_undeclared_logarithm_is_allowed_for_and_named_in_any_unit(slope, power):
+    x, y = measure(lambda x: x**slope * np.log(x) ** power, 4 * SIZES, noise=0.01)
+    fit, moved = fit_slope(x, y), fit_slope(1e-7 * x, y)
+    assert holds(fit, slope)
+    assert fit.undeclared_log_power == moved.undeclared_log_power == power
+    assert moved.interval == pytest.approx(fit.interval)
+    assert f"(log(x/x0))^{power} does" in fit.notes[0]
+    assert not holds(fit_slope(x, y, correction="no-log"), slope)
+
+
+def test_a_correction_is_not_named_a_logarithm():
+    assert fit_slope(*measure(bent)).undeclared_log_power is None
+
+
+def test_the_advice_on_a_possible_logarithm_settles_it():
+    x, y = measure(lambda x: np.log(x) / x**0.5, 16 * SIZES)
+    verdict = check_slope(x, y, -0.5)
+    assert verdict.status == "inconclusive"
+    assert "'no-log'" in verdict.advice
+    assert check_slope(x, y, -0.5, log_power=verdict.undeclared_log_power).status == "supported"
+
+
 def test_a_law_on_a_large_constant_is_not_refuted():
     x, y = measure(lambda x: 1 + 3 / x, noise=0.01)
     assert check_slope(x, y, -1).status == "inconclusive"
@@ -134,9 +164,9 @@ def test_shared_tilts_widen_the_interval_whether_declared_or_not():
     x, y = measure(lambda x: 1 / x, noise=0.01)
     seeds = np.repeat(np.arange(24), len(SIZES))
     tilts = 0.1 * np.random.default_rng(1).standard_normal(24)
-    y = y * (x / 64) ** tilts[seeds]
+    y = y * (1 + tilts[seeds] * np.log(x / 64))
     for fit in (fit_slope(x, y, groups=seeds, correction="none"), fit_slope(x, y, correction="none")):
-        assert fit.standard_error == pytest.approx(tilts.std(ddof=1) / math.sqrt(24), rel=0.25)
+        assert fit.standard_error == pytest.approx(tilts.std(ddof=1) / math.sqrt(24), rel=0.15)
     assert "share a seed" in fit.notes[0]
 
 

@@ -29,7 +29,7 @@ def command(
         Literal["mean", "median", "log-mean"], typer.Option("--statistic", help="Which centre obeys the law.")
     ] = "mean",
     correction: Annotated[
-        str, typer.Option("--correction", metavar="FORM", help="unknown, none, floor, or known orders such as 1/2,1.")
+        str, typer.Option("--correction", metavar="FORM", help="unknown, no-log, none, floor, or orders such as 1/2,1.")
     ] = "unknown",
     log_power: Annotated[str, typer.Option("--log-power", metavar="K", help="A known factor (log x)^K.")] = "0",
     rival: Annotated[
@@ -65,7 +65,7 @@ def command(
         groups=groups,
         statistic=statistic,
         correction=correction
-        if correction.isalpha()
+        if correction[:1].isalpha()
         else [float(_finite(p, "an order")) for p in correction.split(",")],
         log_power=_finite(log_power, "--log-power"),
         rivals={_rival_name(text): _finite(text.rpartition("=")[2], "--rival") for text in rival or ()},

@@ -9,7 +9,7 @@ from slopecheck.verify.stats.centres.noise import Shared
 from slopecheck.verify.stats.centres.observations import Floats
 from slopecheck.verify.stats.curves.curve import MIN_EVENTS, Curve
 from slopecheck.verify.stats.curves.model import Fit
-from slopecheck.verify.stats.curves.power import TOO_FEW_SIZES, Reading, fit_form, read_curve
+from slopecheck.verify.stats.curves.power import NO_LOG, OPEN_FORMS, TOO_FEW_SIZES, Reading, fit_form, read_curve
 from slopecheck.verify.stats.judgement import Interval
 
 # An interval that reaches this share of the tolerance settles a claim that is true, or wrong by twice the tolerance.
@@ -128,11 +128,16 @@ def _multiple(reading: Reading, fit: Fit, t: Floats, goal: float, limit: float) 
 def _reach(reading: Reading, fit: Fit, t: Floats, multiple: float) -> float:
     """The half-width, on its longer side, that the fit would give to the fitted curve measured anew."""
     curve = reading.curve
-    m = np.polyval(np.polyfit(curve.t - t[0], fit.line, 1), t - t[0]) + _continue(curve.t, fit.small, t, grow=False)
+    log = fit.logarithm.at if fit.logarithm else np.zeros_like
+    top = log(curve.t[-1:])
+    m = np.polyval(np.polyfit(curve.t - t[0], fit.line, 1), t - t[0]) + log(t) - top
+    m = m + _continue(curve.t, fit.small - log(curve.t) + top, t, grow=False)
     if t is curve.t:
         m = m + fit.large
-    if reading.form == "unknown" and curve.span < 7 * DOUBLING and abs(fit.small[0]) < 1:
+    form = reading.form
+    if form in OPEN_FORMS and curve.span < 7 * DOUBLING and abs(fit.small[0]) < 1:
         m = m + np.log1p(np.exp(-0.5 * (t - t[0])))  # So short a range may be hiding a correction.
+        form = NO_LOG  # Two corrections together look like a logarithm, but one of these is made up.
     noise = curve.variance if curve.dof else np.full(len(curve.t), fit.scatter**2)
     variance = _continue(curve.t, noise, t, grow=True) / multiple + (fit.scatter**2 if curve.dof else 0)
     shared = curve.shared
@@ -144,7 +149,7 @@ def _reach(reading: Reading, fit: Fit, t: Floats, multiple: float) -> float:
     planned = fit_form(
         replace(curve, t=t, m=m, variance=variance, dof=dof, shared=shared, one_run=one_run),
         reading.slope,
-        reading.form,
+        form,
     )
     if planned is None or planned.bound:
         return math.inf

@@ -29,6 +29,7 @@ class Curve:
 
     `variance` is that of m, less what groups share, with `dof` degrees of freedom. Where the data holds no measure
     of its noise, both are zero. `one_run` marks sizes that share a run which has no repeat to be compared with.
+    `log_power` is that of the declared logarithm, which m no longer holds.
     """
 
     t: Floats
@@ -39,6 +40,7 @@ class Curve:
     shared: Shared | None = None
     one_run: bool = False
     dropped: int = 0
+    log_power: float = 0.0
 
     @property
     def span(self) -> float:
@@ -91,7 +93,7 @@ def log_curve(trials: Observations, shape: SizeFunction | None = None, log_power
     curve = _with_noise(kept, centres(kept))
     if events is not None and curve.dof == 0 and _is_bent(curve):
         curve = replace(curve, variance=1 / pooled.total(events)[run], dof=np.inf)
-    return replace(curve, trials=min(repeats, curve.trials), dropped=dropped)
+    return replace(curve, trials=min(repeats, curve.trials), dropped=dropped, log_power=float(log_power))
 
 
 def _events(trials: Observations) -> Floats | None:

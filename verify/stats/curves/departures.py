@@ -80,12 +80,12 @@ def end_cells(t: Floats, m: Floats, slope: float | None) -> tuple[Cells, Cells]:
     large = [*_general(down, LARGE_END), _plateau(down, slopes, -1, LARGE_END.plateau, depth_limit)]
     large.append(_plateau(down, slopes[np.abs(slopes) < SHALLOW_SLOPE], 1, SHALLOW_WEIGHT, 1))
     if (typical := float(np.median(np.diff(m) / np.diff(t))) if slope is None else slope) > 0.1:
-        small += _with_constant(_join(*small[1:3]), up, typical)
-    joined = _join(*large)
-    return _join(*small), replace(joined, directions=joined.directions[:, :2])
+        small += _with_constant(join(*small[1:3]), up, typical)
+    joined = join(*large)
+    return join(*small), replace(joined, directions=joined.directions[:, :2])
 
 
-def _join(*parts: Cells) -> Cells:
+def join(*parts: Cells) -> Cells:
     return Cells(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Cells)))
 
 

@@ -9,6 +9,7 @@ from scipy import special
 from slopecheck.verify.stats.centres.observations import Floats
 from slopecheck.verify.stats.centres.summary import t_quantile
 from slopecheck.verify.stats.curves.curve import Curve
+from slopecheck.verify.stats.curves.logarithms import Logarithm
 from slopecheck.verify.stats.curves.mixture import target_weights
 from slopecheck.verify.stats.judgement import Interval, miss_rate
 
@@ -24,6 +25,8 @@ class Fit:
 
     `small` and `large` are the fitted departures, and `line` the law, all in log y. `scatter` is the noise beyond the
     curve's own variance, and `variance` their sum. `bound` names the end, if any, whose departure sits on its bound.
+    `log_chance` is the posterior probability of an undeclared logarithm. Where the data shows one, it is `logarithm`,
+    and part of `small`.
     """
 
     estimate: float
@@ -34,6 +37,8 @@ class Fit:
     variance: Floats
     scatter: float
     bound: str = ""
+    log_chance: float = 0.0
+    logarithm: Logarithm | None = None
 
     @property
     def fitted(self) -> Floats:

@@ -9,12 +9,16 @@ from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.stats.curves.curve import MIN_SIZES, Curve
 from slopecheck.verify.stats.curves.diagnosis import diagnose
 from slopecheck.verify.stats.curves.known_correction import fit_floor, fit_orders
+from slopecheck.verify.stats.curves.logarithms import Logarithm
 from slopecheck.verify.stats.curves.model import Fit, form_error
 from slopecheck.verify.stats.curves.unknown_correction import fit_unknown
-from slopecheck.verify.stats.judgement import EVERYTHING, Interval, finite_number
+from slopecheck.verify.stats.judgement import EVERYTHING, Interval, finite_number, miss_rate
 
 Correction = str | float | Sequence[float]
 Form = str | tuple[float, ...]
+# The forms that leave the departures open, and those among the forms that have a name.
+UNKNOWN, NO_LOG = OPEN_FORMS = "unknown", "no-log"
+NAMED_FORMS = (*OPEN_FORMS, "none", "floor")
 MAX_ORDERS = 6
 EXACTLY_STRAIGHT = 1e-13
 TOO_FEW_SIZES, ON_A_BOUND, NO_POWER_LAW = "too-few-sizes", "on-a-bound", "no-power-law"
@@ -40,6 +44,11 @@ class Reading:
     def interval(self) -> Interval:
         return EVERYTHING if self.problem or self.fit is None else self.fit.interval
 
+    @property
+    def logarithm(self) -> Logarithm | None:
+        """The undeclared logarithm, if the data shows one."""
+        return None if self.problem or self.fit is None else self.fit.logarithm
+
 
 def read_orders(orders: float | Sequence[float], name: str) -> tuple[float, ...]:
     """Distinct positive orders, smallest first."""
@@ -51,11 +60,11 @@ def read_orders(orders: float | Sequence[float], name: str) -> tuple[float, ...]
 
 
 def read_form(correction: Correction) -> Form:
-    """ "unknown", "floor", or the orders of the correction, of which "none" has none."""
+    """ "unknown", "no-log", "floor", or the orders of the correction, of which "none" has none."""
     if not isinstance(correction, str):
         return read_orders(correction, "correction")
-    if correction not in ("unknown", "none", "floor"):
-        raise unknown_name("correction", correction, ("unknown", "none", "floor"))
+    if correction not in NAMED_FORMS:
+        raise unknown_name("correction", correction, NAMED_FORMS)
     return () if correction == "none" else correction
 
 
@@ -63,7 +72,7 @@ def fit_form(curve: Curve, slope: float | None, form: Form) -> Fit | None:
     """The fit of that form, or None if the curve contradicts it."""
     if isinstance(form, tuple):
         return fit_orders(curve, slope, form)
-    return fit_floor(curve, slope) if form == "floor" else fit_unknown(curve, slope)
+    return fit_floor(curve, slope) if form == "floor" else fit_unknown(curve, slope, logs=form != NO_LOG)
 
 
 def read_curve(curve: Curve, slope: float | None, form: Form) -> Reading:
@@ -73,15 +82,15 @@ def read_curve(curve: Curve, slope: float | None, form: Form) -> Reading:
     if len(curve.t) < MIN_SIZES or curve.span < 1e-6:
         return replace(reading, problem=TOO_FEW_SIZES, trouble=too_few)
     # Values that lie on a line to rounding error have neither noise nor departures.
-    exact = form == "unknown" and not curve.dof and form_error(curve) < EXACTLY_STRAIGHT
+    exact = form in OPEN_FORMS and not curve.dof and form_error(curve) < EXACTLY_STRAIGHT
     fit = (exact and fit_orders(curve, slope, ())) or fit_form(curve, slope, form)
     if fit is None:
         note = "The data contradicts the declared correction, so the fit allows for an unknown one."
-        reading, fit = replace(reading, form="unknown", notes=(*reading.notes, note)), fit_unknown(curve, slope)
+        reading, fit = replace(reading, form=UNKNOWN, notes=(*reading.notes, note)), fit_unknown(curve, slope)
     reading = replace(reading, fit=fit)
     if fit.interval == EVERYTHING:
         return replace(reading, problem=TOO_FEW_SIZES, trouble=too_few)
-    if reading.form == "unknown" and (clause := diagnose(curve, fit)):
+    if reading.form in OPEN_FORMS and (clause := diagnose(curve, fit)):
         return replace(reading, problem=NO_POWER_LAW, trouble=f"The curve is no power law: {clause}.")
     if fit.bound:
         trouble = (
@@ -89,10 +98,23 @@ def read_curve(curve: Curve, slope: float | None, form: Form) -> Reading:
             "than the fit allows for."
         )
         return replace(reading, problem=ON_A_BOUND, trouble=trouble)
+    if log := reading.logarithm:
+        note = (
+            f"The curve bends as a {'further ' * bool(curve.log_power)}factor (log(x/x0))^{log.power:g} does, with x0 "
+            f"near {np.exp(log.origin):.1g}. A slow correction can look the same, and the interval allows for both."
+        )
+        reading = replace(reading, notes=(*reading.notes, note))
     if fit.scatter and curve.dof:
         note = f"log y scatters by {fit.scatter:.2g} more than its errors explain, and the interval allows for that."
         return replace(reading, notes=(*reading.notes, note))
     return reading
+
+
+def without_logs(reading: Reading) -> Interval | None:
+    """The target's interval if there is no undeclared logarithm, or None where that would change little."""
+    if reading.problem or reading.fit is None or reading.fit.log_chance < miss_rate() / 10:
+        return None
+    return read_curve(reading.curve, reading.slope, NO_LOG).interval
 
 
 def floor_reading(reading: Reading) -> Interval | None:
@@ -101,7 +123,7 @@ def floor_reading(reading: Reading) -> Interval | None:
     Such a curve is equally a law of slope 0 with a correction, which is how the default fit reads it.
     """
     curve = reading.curve
-    if reading.form != "unknown" or reading.problem or len(curve.t) < 4:
+    if reading.form not in OPEN_FORMS or reading.problem or len(curve.t) < 4:
         return None
     fit = fit_floor(curve, reading.slope)
     if fit is None or np.interp(curve.t[0] + curve.span / 2, curve.t, fit.small) < np.log(1.5):

@@ -1,13 +1,14 @@
 """The fit that allows for an unknown correction at small sizes and an unknown floor or cutoff at large ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from slopecheck.verify.stats.centres.observations import Floats
 from slopecheck.verify.stats.centres.summary import t_quantile
 from slopecheck.verify.stats.curves.curve import Curve
-from slopecheck.verify.stats.curves.departures import PLATEAU_RATE_WIDTH, Cells, end_cells
+from slopecheck.verify.stats.curves.departures import PLATEAU_RATE_WIDTH, Cells, end_cells, join
+from slopecheck.verify.stats.curves.logarithms import Logarithm, shifted_logs, undeclared_logs
 from slopecheck.verify.stats.curves.mixture import PairFits, fit_pairs, mixture_quantiles
 from slopecheck.verify.stats.curves.model import (
     Fit,
@@ -24,6 +25,8 @@ SMALLEST_SCATTER = 1e-6
 # Error bars are never trusted as more exact than an estimate from this many degrees of freedom.
 MAX_NOISE_DOF = 60.0
 EXTRA_SCATTER_LEVEL = 0.01
+# The data shows a logarithm from this posterior probability up, which is a Bayes factor of 17.
+LOG_SHOWN = 0.05
 
 
 @dataclass(frozen=True)
@@ -33,11 +36,13 @@ class _Posterior:
     misfit: float
 
 
-def fit_unknown(curve: Curve, slope: float | None) -> Fit:
-    """The posterior median and interval of the target, over all departures at both ends."""
+def fit_unknown(curve: Curve, slope: float | None, *, logs: bool = True) -> Fit:
+    """The posterior median and interval of the target, over all departures and, with `logs`, all logarithms."""
     design, known = law_design(curve, slope)
     values, dof = curve.m - known, len(curve.t) - design.shape[1]
     small, large = end_cells(curve.t, curve.m, slope)
+    small, factors = _with_logs(small, curve, slope) if logs else (small, [])
+    first_log = len(small.centre) - len(factors)
     least = max(form_error(curve), SMALLEST_SCATTER)
 
     def posterior(scatter: float, noise_dof: float) -> _Posterior:
@@ -59,12 +64,27 @@ def fit_unknown(curve: Curve, slope: float | None) -> Fit:
             found = posterior(scatter, 0)
     variance = curve.variance + scatter**2
     low, estimate, high = _quantiles(found, dof, noise_dof, at_least_one=bool(curve.dof) or scatter == least)
-    line, at_small, at_large = _best_curve(design, values, variance, small, large, found.weights)
+    log_chance = float(found.weights[first_log:].sum())
+    start = first_log if log_chance > LOG_SHOWN else 0
+    row, column = divmod(int(found.weights[start:].argmax()), len(large.centre))
+    pair = start + row, column
+    line, at_small, at_large = _best_curve(design, values, variance, small, large, pair)
     shares = {"small": found.weights[small.on_bound].sum(), "large": found.weights[:, large.on_bound].sum()}
     bound = max(shares, key=shares.__getitem__) if sum(shares.values()) > 0.5 else ""
     fit = Fit(estimate, (low, high), line + known, at_small, at_large, variance, scatter * (scatter > least), bound)
+    fit = replace(fit, log_chance=log_chance, logarithm=factors[pair[0] - first_log] if start else None)
     flexible = [np.column_stack([design, end_terms(curve.t)])] if dof > 4 and curve.span > 4 else []
     return allow_for_correlation(fit, curve, [design, *flexible])
+
+
+def _with_logs(small: Cells, curve: Curve, slope: float | None) -> tuple[Cells, list[Logarithm]]:
+    """The undeclared logarithms come last. A prefactor allows for none, since a law with one has no prefactor."""
+    if curve.log_power:
+        small = join(small, shifted_logs(curve.t, curve.log_power))
+    if slope is not None:
+        return small, []
+    cells, factors = undeclared_logs(curve.t)
+    return join(small, cells), factors
 
 
 def _first_scatter(curve: Curve) -> float:
@@ -108,10 +128,10 @@ def _quantiles(found: _Posterior, dof: int, noise_dof: float, *, at_least_one: b
 
 
 def _best_curve(
-    design: Floats, values: Floats, variance: Floats, small: Cells, large: Cells, weights: Floats
+    design: Floats, values: Floats, variance: Floats, small: Cells, large: Cells, pair: tuple[int, int]
 ) -> tuple[Floats, Floats, Floats]:
-    """The law and the two departures of the likeliest pair."""
-    i, j = np.unravel_index(weights.argmax(), weights.shape)
+    """The law and the two departures of one pair of cells."""
+    i, j = pair
     own, other = small.directions[i].T, large.directions[j].T
     split, count, root = own.shape[1], own.shape[1] + other.shape[1], np.sqrt(variance)
     system = np.vstack([np.column_stack([own, other, design]) / root[:, None], np.eye(count, count + design.shape[1])])
