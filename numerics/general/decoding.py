@@ -1,5 +1,6 @@
 """The one place where the bytes of a user's file become text."""
 
+import json
 import logging
 
 from bs4 import UnicodeDammit
@@ -8,9 +9,10 @@ logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # it warns of
 
 
 def decode(content: bytes) -> str:
-    """The encoding that a byte-order mark names, or else UTF-8, or else Windows-1252. Latin-1 takes what is left.
+    """UTF-8, UTF-16 or UTF-32, with a byte-order mark or without, or else Windows-1252. Latin-1 takes what is left.
 
-    >>> {decode("café 5 €".encode(name)) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")}
-    {'café 5 €'}
+    >>> {decode("α, 5 €\\r\\n".encode(name)) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32")}
+    {'α, 5 €\\r\\n'}
     """
-    return UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    unmarked = json.detect_encoding(content[-4:])  # it needs ASCII, which a file ends in more surely than it starts
+    return UnicodeDammit(content, user_encodings=[unmarked, "utf-8", "cp1252", "latin-1"]).unicode_markup or ""

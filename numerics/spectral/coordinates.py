@@ -5,9 +5,10 @@ import torch
 from torch import Tensor, nn
 
 from slopecheck.numerics.general.resources import require_device
-from slopecheck.numerics.spectral.networks import Attention, token_loss
-from slopecheck.numerics.spectral.parametrisation import build_network, build_optimiser
+from slopecheck.numerics.spectral.networks import Attention
+from slopecheck.numerics.spectral.parametrisation import Adam, build_network
 from slopecheck.numerics.spectral.tasks import Task, load
+from slopecheck.numerics.spectral.training import loss_gradient
 
 STEPS = 3
 LEARNING_RATE = 1e-3  # small enough that nothing saturates, which would hide a growth with width
@@ -44,12 +45,10 @@ def coordinate_changes(
     examples, base = load(task), base_width or width
     network = build_network(examples, width, base, seed).to(require_device(device))
     nn.init.zeros_(network.head.weight)
-    optimiser = build_optimiser(network, LEARNING_RATE, width / base)
+    optimiser = Adam(network, width / base)
     inputs, targets = examples.draw(np.random.default_rng(seed), device)
     before = _activations(network, inputs)
     for _ in range(STEPS):
-        optimiser.zero_grad()
-        token_loss(network(inputs), targets).backward()
-        optimiser.step()
+        optimiser.step(loss_gradient(network, inputs, targets, optimiser.weights), LEARNING_RATE)
     after = _activations(network, inputs)
     return {name: (after[name] - before[name]).square().mean().sqrt().item() for name in before}

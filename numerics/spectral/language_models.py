@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from slopecheck.numerics import LNP, lnp_accumulated
+from slopecheck.numerics import lnp_accumulated
 from slopecheck.numerics.general.errors import ExperimentError
 from slopecheck.numerics.general.resources import require_device, require_memory
 from slopecheck.numerics.spectral.hub import ModelUnavailableError, fetching
 from slopecheck.numerics.spectral.networks import seeded, token_loss
 from slopecheck.numerics.spectral.tasks import Task, load
-from slopecheck.numerics.spectral.training import Curves, curves
+from slopecheck.numerics.spectral.training import Curves, Measurement, curves
 
 WINDOW = 64  # tokens that are predicted in one window
 BYTES_A_TOKEN = 8  # are read at first, and more where that gives too few
@@ -111,11 +111,12 @@ def window(text: Tensor, start: int, tokeniser: Any) -> list[int]:
     raise ExperimentError(f"the text near byte {start:,} gives too few tokens: use text that the tokeniser can read")
 
 
-def _measure(model: nn.Module, batches: Tensor, seed: int, device: str) -> LNP:
+def _measure(model: nn.Module, batches: Tensor, seed: int, device: str) -> Measurement:
     pieces = [({"input_ids": batch[:, :-1], "use_cache": False}, batch[:, 1:]) for batch in batches.to(device)]
-    return lnp_accumulated(
+    m = lnp_accumulated(
         model.to(device), lambda f, y: token_loss(f.logits, y), pieces, 1, seed=seed, cross=True, normalise=True
     )
+    return {"loss": m.loss, "chi_net": m.chi_net, "same-batch": m.chi_pos_same_batch, "cross-batch": m.chi_pos}
 
 
 def ladder_positions(

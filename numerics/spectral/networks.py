@@ -37,11 +37,14 @@ def _linear(fan_in: int, fan_out: int) -> nn.Linear:
     return layer
 
 
+def rotary_angles(length: int, pairs: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    steps = torch.arange(max(length, pairs), device=device, dtype=torch.promote_types(dtype, torch.float32))
+    return steps[:length, None] * ROTARY_BASE ** (-steps[:pairs] / pairs)
+
+
 def _rotate(x: Tensor) -> Tensor:
     """Rotary positions: turn each pair of features by an angle proportional to the token's position."""
-    length, half = x.shape[-2], x.shape[-1] // 2
-    steps = torch.arange(max(length, half), device=x.device, dtype=torch.promote_types(x.dtype, torch.float32))
-    angle = steps[:length, None] * ROTARY_BASE ** (-steps[:half] / half)
+    angle = rotary_angles(x.shape[-2], x.shape[-1] // 2, x.dtype, x.device)
     cos, sin = angle.cos().to(x.dtype), angle.sin().to(x.dtype)
     first, second = x.chunk(2, -1)
     return torch.cat([first * cos - second * sin, first * sin + second * cos], -1)

@@ -1,11 +1,10 @@
 """How a network and its Adam learning rates scale with width: the standard way, or by muP."""
 
 import math
-from collections import defaultdict
 from functools import partial
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from slopecheck.numerics.spectral.data.examples import Examples
 from slopecheck.numerics.spectral.networks import Llama, ViT, seeded
@@ -30,12 +29,27 @@ def build_network(examples: Examples, width: int, base_width: int, seed: int) ->
     return network
 
 
-def build_optimiser(network: nn.Module, learning_rate: float, ratio: float) -> torch.optim.Adam:
-    """Matrices whose two sides both grow with width learn at the rate divided by `ratio`, which is m."""
-    by_rate = defaultdict(list)
-    for name, parameter in network.named_parameters():
-        if parameter.requires_grad:
-            is_hidden = ".blocks." in name and parameter.ndim == 2
-            by_rate[learning_rate / ratio if is_hidden else learning_rate].append(parameter)
-    groups = [{"params": parameters, "lr": rate} for rate, parameters in by_rate.items()]
-    return torch.optim.Adam(groups, betas=BETAS, eps=EPSILON, fused=True)
+class Adam:
+    """Adam on the trainable weights, which it moves into one vector so that a step is a few operations.
+
+    Matrices whose two sides both grow with width learn at the rate divided by `ratio`, which is m.
+    """
+
+    def __init__(self, network: nn.Module, ratio: float) -> None:
+        named = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
+        self.weights: list[Tensor] = list(named.values())
+        self._vector = nn.utils.parameters_to_vector(self.weights).detach()
+        nn.utils.vector_to_parameters(self._vector, self.weights)
+        self._shares = nn.utils.parameters_to_vector(
+            torch.full_like(weight, 1 / ratio if ".blocks." in name and weight.ndim == 2 else 1)
+            for name, weight in named.items()
+        )
+        self._mean, self._square, self._steps = torch.zeros_like(self._vector), torch.zeros_like(self._vector), 0
+
+    def step(self, gradient: Tensor, rate: float) -> None:
+        self._steps += 1
+        first, second = (1 - beta**self._steps for beta in BETAS)
+        self._mean.lerp_(gradient, 1 - BETAS[0])
+        self._square.lerp_(gradient * gradient, 1 - BETAS[1])
+        size = (self._square / second).sqrt_().add_(EPSILON)
+        self._vector.addcdiv_(self._mean * self._shares, size, value=-rate / first)

@@ -5,19 +5,23 @@ import torch
 from torch import Tensor, nn
 
 from slopecheck.numerics import lnp
-from slopecheck.numerics.general.resources import require_device, require_memory
+from slopecheck.numerics.general.resources import require_device
+from slopecheck.numerics.general.wishart import draw_triangular_factor
+from slopecheck.numerics.spectral.networks import seeded
 
 
 def draw_problem(spectrum_decay: float, M: int, N: int, seed: int, device: str = "cpu") -> tuple[Tensor, Tensor]:
-    """Features (M, N) and targets (M, 1) of a batch on which the mean squared error is the population's.
+    """Features and targets of a batch of M on which the mean squared error is the population's.
 
     The error depends on the inputs only through their second moment, diag(j^-s), which the M inputs √(M j^-s) e_j
     have exactly. The teacher's weights are random signs: isotropic like Gaussian ones, and far less noisy.
+
+    The readout never leaves the span of the batch's features, and no rotation of it changes the loss or the eNTK. So
+    the N features are drawn in an orthonormal basis of that span, which has at most M dimensions.
     """
-    require_memory(32.0 * M * N, f"{N:,} random features", "use fewer steps")
     rng, place = np.random.default_rng(seed), require_device(device)
     lengths = np.sqrt(M * np.arange(1.0, M + 1) ** -spectrum_decay)[:, None]
-    features = lengths / np.sqrt(N) * rng.standard_normal((M, N))
+    features = lengths / np.sqrt(N) * draw_triangular_factor(N, M, rng).T
     targets = lengths * rng.choice([-1.0, 1.0], (M, 1))
     return torch.as_tensor(features, device=place), torch.as_tensor(targets, device=place)
 
@@ -25,13 +29,12 @@ def draw_problem(spectrum_decay: float, M: int, N: int, seed: int, device: str =
 def descend(features: Tensor, targets: Tensor, eta: float, steps: int) -> Tensor:
     """The readout after `steps` steps from zero on half the mean squared error.
 
-    It stays a combination of the rows of `features`, so the steps are taken on those few coefficients.
+    A step is a linear map of the readout with a 1 appended, so many are composed by repeated squaring.
     """
-    gram, rate = features @ features.T, eta / len(features)
-    coefficients = torch.zeros_like(targets)
-    for _ in range(steps):
-        coefficients.add_(torch.addmm(targets, gram, coefficients, alpha=-1), alpha=rate)
-    return coefficients.T @ features
+    step = torch.eye(features.shape[1] + 1, dtype=features.dtype, device=features.device)
+    step[:-1] += eta / len(features) * features.T @ torch.cat([-features, targets], 1)
+    readout: Tensor = torch.linalg.matrix_power(step, steps)[None, :-1, -1]
+    return readout
 
 
 def half_squared_error(outputs: Tensor, targets: Tensor) -> Tensor:
@@ -47,8 +50,8 @@ def trained_readout(
     """
     N = round(first_width * t ** (2 / spectrum_decay))
     features, targets = draw_problem(spectrum_decay, M, N, seed, device)
-    readout = nn.utils.skip_init(nn.Linear, N, 1, bias=False, dtype=features.dtype, device=features.device)
-    with torch.no_grad():
-        readout.weight.copy_(descend(features, targets, eta, t))
-        loss = 2 * half_squared_error(readout(features), targets).item()
-    return {"loss": loss, "position": lnp(readout, half_squared_error, features, targets, probes="exact").chi_pos}
+    with seeded(seed):
+        readout = nn.Linear(features.shape[1], 1, bias=False)
+    readout.weight = nn.Parameter(descend(features, targets, eta, t))
+    measured = lnp(readout, half_squared_error, features, targets, probes="exact")
+    return {"loss": 2 * measured.loss, "position": measured.chi_pos}

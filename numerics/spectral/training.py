@@ -7,17 +7,19 @@ from typing import Literal
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from slopecheck.numerics import LNP, lnp_accumulated
+from slopecheck.numerics.general.entk.signs import Signs
 from slopecheck.numerics.general.resources import require_device
-from slopecheck.numerics.spectral.data.examples import Examples
+from slopecheck.numerics.spectral.backprop import Gradient, SquaredNorm, forward
+from slopecheck.numerics.spectral.data.examples import Batch, Examples
 from slopecheck.numerics.spectral.networks import token_loss
-from slopecheck.numerics.spectral.parametrisation import build_network, build_optimiser
+from slopecheck.numerics.spectral.parametrisation import Adam, build_network
 from slopecheck.numerics.spectral.tasks import Task, load
 
 Backbone = Literal["trained", "random", "pretrained"]
 Curves = dict[str, list[float] | float]
+Measurement = dict[str, float]
 
 WARM_UP = 30
 LATE_SHARE = 0.15
@@ -60,36 +62,60 @@ class Recipe:
         return min(1, (step + 1) / WARM_UP) * (LAST_RATE + (1 - LAST_RATE) * share)
 
 
-def measure(network: nn.Module, examples: Examples, count: int, rng: np.random.Generator, device: str) -> LNP:
-    """Both forms, on the same fresh draws. The cross-batch numerator estimates ‖∇L‖² of the whole data."""
-    pieces = [examples.draw(rng, device, BATCHES_A_PIECE) for _ in range(count)]
-    seed = int(rng.integers(2**32))
-    return lnp_accumulated(network, token_loss, pieces, probes=1, seed=seed, cross=True, normalise=True)
+def _residual(logits: Tensor, targets: Tensor) -> Tensor:
+    """The gradient of the mean cross-entropy in the logits."""
+    return logits.softmax(1).scatter_(1, targets.reshape(-1, 1), -1, reduce="add").div_(len(logits))
+
+
+@torch.inference_mode()
+def loss_gradient(network: nn.Module, inputs: Tensor, targets: Tensor, weights: Sequence[Tensor]) -> Tensor:
+    logits, backward = forward(network, inputs)
+    backward(_residual(logits, targets), gradient := Gradient())
+    return gradient.flat(weights)
+
+
+@torch.inference_mode()
+def measure(network: nn.Module, pieces: Sequence[Batch], seed: int) -> Measurement:
+    """What `lnp_accumulated` gives with one probe, in both forms. The cross-batch one is for the whole data's ‖∇L‖²."""
+    weights = [weight for weight in network.parameters() if weight.requires_grad]
+    signs, gradients, factors = Signs(np.random.default_rng(seed)), [], []
+    for inputs, targets in pieces:
+        logits, backward = forward(network, inputs)
+        backward(residual := _residual(logits, targets), gradient := Gradient())
+        backward(signs.like(logits).view_as(logits), trace := SquaredNorm(len(inputs), len(logits)))
+        gradients.append(gradient.flat(weights))
+        factors.append(torch.stack([token_loss(logits, targets), residual.square().sum(), trace.total]))
+    rows = torch.stack(gradients).double()
+    products, (loss, chi_loss, chi_net) = rows @ rows.T, torch.stack(factors).double().T
+    below = (chi_loss * chi_net).log().mean().exp()
+    found = {
+        "loss": loss.mean(),
+        "chi_net": chi_net.log().mean().exp() / len(logits),
+        "same-batch": products.diagonal().log().mean().exp() / below,
+        "cross-batch": products.triu(1).sum() / math.comb(len(pieces), 2) / below,
+    }
+    return {name: float(value) for name, value in found.items()}
 
 
 def train(
     network: nn.Module, examples: Examples, recipe: Recipe, ratio: float, seed: int, checkpoints: list[int], device: str
-) -> list[LNP]:
+) -> list[Measurement]:
     """Take the recipe's steps. Measurements have their own random stream, so they leave the run as it would be."""
     for_steps, for_measuring = np.random.default_rng(seed).spawn(2)
-    optimiser = build_optimiser(network, recipe.learning_rate, ratio)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, recipe.rate_factor)
-    measured = [measure(network, examples, recipe.early_pieces, for_measuring, device)] if 0 in checkpoints else []
-    for step in range(1, recipe.steps + 1):
-        inputs, targets = examples.draw(for_steps, device)
-        optimiser.zero_grad()
-        token_loss(network(inputs), targets).backward()
-        optimiser.step()
-        schedule.step()
+    optimiser, measured = Adam(network, ratio), []
+    for step in range(recipe.steps + 1):
         if step in checkpoints:
-            pieces = max(recipe.early_pieces, LATE_PIECES if step in checkpoints[-recipe.late :] else 0)
-            measured.append(measure(network, examples, pieces, for_measuring, device))
+            count = max(recipe.early_pieces, LATE_PIECES if step and step in checkpoints[-recipe.late :] else 0)
+            pieces = [examples.draw(for_measuring, device, BATCHES_A_PIECE) for _ in range(count)]
+            measured.append(measure(network, pieces, int(for_measuring.integers(2**32))))
+        if step < recipe.steps:
+            gradient = loss_gradient(network, *examples.draw(for_steps, device), optimiser.weights)
+            optimiser.step(gradient, recipe.learning_rate * recipe.rate_factor(step))
     return measured
 
 
-def curves(measured: Sequence[LNP]) -> Curves:
-    fields = {"loss": "loss", "chi_net": "chi_net", "same-batch": "chi_pos_same_batch", "cross-batch": "chi_pos"}
-    return {name: [getattr(each, field) for each in measured] for name, field in fields.items()}
+def curves(measured: Sequence[Measurement]) -> Curves:
+    return {name: [each[name] for each in measured] for name in measured[0]}
 
 
 def training_run(width: int, seed: int, *, task: Task, recipe: Recipe, device: str = "cpu") -> Curves:

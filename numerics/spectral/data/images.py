@@ -5,12 +5,14 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
@@ -47,6 +49,7 @@ def _photograph_patches() -> Bytes:
     return np.concatenate([_patches(each, MOST_IMAGES // len(photographs)) for each in photographs])
 
 
+@cache
 def digits_on_photographs() -> Images:
     """scikit-learn's 1,797 handwritten digits, each at many places on many dimmed patches, so that few draws repeat."""
     from sklearn.datasets import load_digits
@@ -54,13 +57,15 @@ def digits_on_photographs() -> Images:
     digits, rng = load_digits(), np.random.default_rng(0)
     originals = (Image.fromarray((digit / 16).astype(np.float32)) for digit in digits.images)
     inks = np.array([np.asarray(each.resize((DIGIT_SIDE,) * 2, Image.Resampling.BILINEAR)) for each in originals])
+    inks = inks[..., None].repeat(3, axis=3)
     pixels = rng.permutation(_photograph_patches()) // 2
     chosen = rng.integers(len(inks), size=len(pixels))
     tops, lefts = rng.integers(SIDE - DIGIT_SIDE + 1, size=(2, len(pixels)))
     for top, left in np.ndindex(SIDE - DIGIT_SIDE + 1, SIDE - DIGIT_SIDE + 1):
         here = (tops == top) & (lefts == left)
         window = (here, slice(top, top + DIGIT_SIDE), slice(left, left + DIGIT_SIDE))
-        pixels[window] += (inks[chosen[here], :, :, None] * (255 - pixels[window])).astype(np.uint8)
+        paper = pixels[window]
+        pixels[window] = paper + (inks[chosen[here]] * (255 - paper)).astype(np.uint8)
     return Images(pixels, digits.target[chosen].astype(np.int64))
 
 
@@ -109,8 +114,10 @@ def _patches(picture: Bytes, count: int) -> Bytes:
     """Distinct patches, at places that depend on the picture's size alone."""
     rows, columns = (max(0, side - SIDE + 1) for side in picture.shape[:2])
     places = np.random.default_rng(0).permutation(rows * columns)[:count]
-    tops, lefts = np.divmod(places[:, None, None], max(columns, 1))
-    return picture[tops + np.arange(SIDE)[:, None], lefts + np.arange(SIDE)]
+    if not len(places):
+        return np.empty((0, SIDE, SIDE, 3), dtype=np.uint8)
+    patches: Bytes = sliding_window_view(picture, (SIDE, SIDE, 3))[*np.divmod(places, columns), 0]
+    return patches
 
 
 def _visible(folder: Path) -> list[Path]:

@@ -19,9 +19,10 @@ def _text(text: bytes) -> Examples:
 def _pixels(images: Images) -> Examples:
     """Each image as 8 × 8 grey levels, row by row."""
     box = SIDE // GREY_SIDE
-    sums = images.pixels.reshape(-1, GREY_SIDE, box, GREY_SIDE, box * 3).sum((2, 4), dtype=np.int32)
+    rows = images.pixels.reshape(-1, box, SIDE * 3).sum(1, dtype=np.int32)
+    sums = np.einsum("ijk->ij", rows.reshape(len(images.pixels), GREY_SIDE**2, box * 3))
     levels = sums * GREY_LEVELS // (256 * box * box * 3)
-    return Examples("pixels", torch.as_tensor(levels.astype(np.uint8)).flatten(1), GREY_LEVELS)
+    return Examples("pixels", torch.as_tensor(levels.astype(np.uint8)), GREY_LEVELS)
 
 
 def _classes(images: Images) -> Examples | None:

@@ -64,7 +64,7 @@ def test_a_long_file_is_not_cut_inside_a_character(tmp_path, monkeypatch, encodi
     ("name", "content", "message"),
     [
         ("a.txt", "short", "at least 4,096"),
-        ("a.txt", b"a\0" * 5000, "NUL"),
+        ("a.txt", b"a\0\0\0 text" * 1000, "NUL"),
         ("a.csv", EXPECTED, "is a table"),
         ("a.jsonl", LINES + "\n{broken", "record 201 .* is not JSON"),
         ("a.jsonl", '{"body": "x"}', "'body', but no text field"),

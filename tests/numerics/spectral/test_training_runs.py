@@ -1,15 +1,18 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
+from slopecheck.numerics import lnp_accumulated
 from slopecheck.numerics.general.errors import ExperimentError
 from slopecheck.numerics.spectral import training
-from slopecheck.numerics.spectral.networks import token_loss
-from slopecheck.numerics.spectral.parametrisation import build_network, build_optimiser
+from slopecheck.numerics.spectral.data.examples import Examples
+from slopecheck.numerics.spectral.networks import seeded, token_loss
+from slopecheck.numerics.spectral.parametrisation import BETAS, EPSILON, Adam, build_network
 from slopecheck.numerics.spectral.tasks import find_task, load
-from slopecheck.numerics.spectral.training import Recipe, measure, train, training_run
+from slopecheck.numerics.spectral.training import Recipe, loss_gradient, measure, train, training_run
 
 RECIPE = Recipe(steps=6, learning_rate=0.1, late=1, early_pieces=2)
 
@@ -55,18 +58,57 @@ def test_the_digest_follows_the_content(text_task, tmp_path):
         load(text_task)
 
 
-def test_the_measured_numerator_is_the_product_of_two_batches_gradients(text_task):
-    examples, rng = load(text_task), np.random.default_rng(5)
-    network = build_network(examples, 8, 8, 0)
-    first, second = (
-        torch.autograd.grad(token_loss(network(x), y), list(network.parameters()))
-        for x, y in (examples.draw(rng), examples.draw(rng))
-    )
-    expected = sum((a * b).sum().item() for a, b in zip(first, second, strict=True))
-    found = measure(network, examples, 2, np.random.default_rng(5), "cpu")
-    assert found.delta_loss == pytest.approx(expected, 1e-4)
-    lengths = torch.nn.utils.get_total_norm(first) * torch.nn.utils.get_total_norm(second)
-    assert found.chi_pos_same_batch == pytest.approx(lengths.item() / found.chi_loss / found.chi_net, 1e-4)
+@pytest.fixture(params=["Llama", "Llama in muP", "frozen Llama", "ViT", "ViT in muP", "frozen ViT", "linear head"])
+def problem(request):
+    """A network in float64 with no weight at its special starting value, its examples, and muP's ratio."""
+    ratio = 3 if "muP" in request.param else 1
+    with seeded(1):
+        if "Llama" in request.param:
+            examples = Examples("pixels", torch.randint(5, (50, 7)), 5)
+        else:
+            shape = (3, 8, 8) if "ViT" in request.param else (6,)
+            examples = Examples("classes", torch.randn(50, *shape).double(), 4, torch.randint(4, (50,)))
+        is_head = request.param == "linear head"
+        network = torch.nn.Linear(6, 4, bias=False) if is_head else build_network(examples, 12, 12 // ratio, 0)
+        for weight in network.double().parameters():
+            weight.data += torch.randn_like(weight) / 10
+    if "frozen" in request.param:
+        network.backbone.requires_grad_(False)
+    return network, examples, ratio
+
+
+def test_the_written_out_gradient_is_autograds(problem):
+    network, examples, _ = problem
+    inputs, targets = examples.draw(np.random.default_rng(5))
+    weights = [weight for weight in network.parameters() if weight.requires_grad]
+    expected = torch.nn.utils.parameters_to_vector(torch.autograd.grad(token_loss(network(inputs), targets), weights))
+    torch.testing.assert_close(loss_gradient(network, inputs, targets, weights), expected, rtol=1e-9, atol=1e-13)
+
+
+def test_a_measurement_is_the_probes(problem):
+    network, examples, _ = problem
+    pieces = [examples.draw(np.random.default_rng(seed)) for seed in range(3)]
+    m = lnp_accumulated(network, token_loss, pieces, probes=1, seed=7, cross=True, normalise=True)
+    expected = {"loss": m.loss, "chi_net": m.chi_net, "same-batch": m.chi_pos_same_batch, "cross-batch": m.chi_pos}
+    assert measure(network, pieces, 7) == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+def test_training_is_torchs_adam_under_the_schedule(problem):
+    network, examples, ratio = problem
+    twin, rng = deepcopy(network), np.random.default_rng(4).spawn(2)[0]
+    groups = [
+        {"params": [weight], "lr": RECIPE.learning_rate / (ratio if "blocks" in name and weight.ndim == 2 else 1)}
+        for name, weight in twin.named_parameters()
+    ]
+    optimiser = torch.optim.Adam(groups, betas=BETAS, eps=EPSILON)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, RECIPE.rate_factor)
+    for inputs, targets in (examples.draw(rng) for _ in range(RECIPE.steps)):
+        optimiser.zero_grad()
+        token_loss(twin(inputs), targets).backward()
+        optimiser.step()
+        schedule.step()
+    train(network, examples, RECIPE, ratio, 4, [], "cpu")
+    torch.testing.assert_close(network.state_dict(), twin.state_dict(), rtol=1e-7, atol=1e-9)
 
 
 def test_measuring_does_not_change_the_run(text_task):
@@ -103,6 +145,7 @@ def test_mup_scales_the_head_the_attention_and_the_hidden_rates(text_task):
     assert (base.output_multiplier, wide.output_multiplier) == (1, 1 / 4)
     assert [net.head.weight.std().item() for net in (base, wide)] == pytest.approx([1 / 4, 1 / 4], rel=0.05)
     assert [net.backbone.blocks[0].attention.scale for net in (base, wide)] == pytest.approx([8**-0.5, 8**-0.5 / 4])
-    rates = {id(p): group["lr"] for group in build_optimiser(wide, 1.0, 4).param_groups for p in group["params"]}
-    slow = {name.split(".")[-2] for name, p in wide.named_parameters() if rates[id(p)] == 1 / 4}
+    before, optimiser = deepcopy(wide.state_dict()), Adam(wide, 4)
+    optimiser.step(torch.ones(sum(weight.numel() for weight in optimiser.weights)), 1.0)
+    slow = {name.split(".")[-2] for name, p in wide.named_parameters() if torch.allclose(before[name] - p, p**0 / 4)}
     assert slow == {"query_key_value", "output", "gate", "up", "down"}

@@ -29,13 +29,12 @@ NOTE = (
 
 
 def _sweep(settings: Settings) -> Sweep:
-    """The last run learns about a fixed number of modes, which sets its width and so its cost."""
+    """The last run learns about a fixed number of modes, which sets its width."""
     decay, step = settings.evaluate(DECAY), float(settings["eta"])
     largest = min(settings.by_profile(quick=12, full=16) ** decay, MOST_STEPS)
     sizes = spaced_sizes(min(FEWEST_STEPS, largest / 16), largest, 10)
-    trials = [max(16, round(settings.by_profile(quick=256, full=512) / size ** (1 / decay))) for size in sizes]
     arguments = {"spectrum_decay": decay, "eta": step, "M": COORDINATES, "first_width": FIRST_WIDTH}
-    return Sweep(trained_readout, sizes, trials, arguments, "random features")
+    return Sweep(trained_readout, sizes, settings.by_profile(quick=72, full=144), arguments, "random features")
 
 
 def _law(derived: Derivation, exact_value: Callable[..., Any], settings: Settings, **fields: Any) -> PowerLaw:

@@ -15,6 +15,7 @@ from slopecheck.verify.builtin.sparse.setup import IS_SPARSE, MODEL_EXISTS, REAC
 TOLERANCE = 0.05
 FEWEST_SAMPLES = 16
 MOST_SAMPLES = 2**17
+MORE_TRIALS = 4 / 3  # at each smaller size, where they cost less
 
 
 def _sweep(settings: Settings) -> Sweep:
@@ -25,9 +26,8 @@ def _sweep(settings: Settings) -> Sweep:
     largest = largest_size(settings, "D", max(chosen, 16 * FEWEST_SAMPLES))
     sizes = spaced_sizes(min(FEWEST_SAMPLES, largest / 8), largest, 8)
     model = SparseModel(sparsity, float(settings["alpha2"]))
-    return Sweep(
-        kernel_spectrum, sizes, settings.by_profile(quick=48, full=64), {"model": model}, "eNTK on sparse data"
-    )
+    trials = [round(settings.by_profile(quick=28, full=40) * MORE_TRIALS**rung) for rung in reversed(range(len(sizes)))]
+    return Sweep(kernel_spectrum, sizes, trials, {"model": model}, "eNTK on sparse data")
 
 
 def reach_laws(settings: Settings) -> AllOf:
