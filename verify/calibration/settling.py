@@ -8,11 +8,12 @@ from numpy.random import Generator
 
 from slopecheck.verify.calibration.families import FAMILIES, Family, Sample
 from slopecheck.verify.calibration.rates import TOLERANCE, generator
+from slopecheck.verify.stats.curves.advice import trials_by_option
 from slopecheck.verify.stats.judgement import INCONCLUSIVE, REFUTED, SUPPORTED, simultaneous
-from slopecheck.verify.stats.sequential import MOST_WIDENING, Design, sharing
+from slopecheck.verify.stats.sequential import Design, sharing
 from slopecheck.verify.stats.slope import check_slope
 
-LOOKS = 6
+LOOKS = 10
 MOST_TRIALS = 300_000
 # More work cannot decide a curve that has left its law at the largest sizes, unless its shape is known.
 _NAMES = (
@@ -42,19 +43,20 @@ def _settled(family: Family, sample: Sample, claim: float, rng: Generator) -> tu
     """The last verdict and its look. A trial costs its size, and each look keeps the trials of the one before."""
     options: dict[str, Any] = {**family.options, **family.declare(sample)}
     sizes = sample.sizes.tolist()
-    limit = 0 if "correction" in options else MOST_WIDENING * sizes[-1]
-    design = Design(dict.fromkeys(sizes, family.trials), {size: size for size in sizes}, limit)
+    design = Design(dict.fromkeys(sizes, family.trials), {size: size for size in sizes})
+    design = design if "correction" in options else design.for_unknown_correction()
     values: dict[float, Any] = {}
     for look in range(1, LOOKS + 1):
         for size, count in design.trials.items():
             have = values.get(size, np.empty(0))
             more = family.noise(rng, sample.law(np.array([size])), count - len(have), sample.level)
             values[size] = np.append(have, more)
-        with simultaneous(sharing(look)):
+        with simultaneous(sharing(look)), trials_by_option():
             x = np.repeat(list(values), [len(each) for each in values.values()])
             status = check_slope(x, np.concatenate(list(values.values())), claim, TOLERANCE, **options).status
-        if status != INCONCLUSIVE or sum((design := design.grown()).trials.values()) > MOST_TRIALS:
+        if status != INCONCLUSIVE or (grown := design.grown(MOST_TRIALS)) == design:
             break
+        design = grown
     return status, look
 
 

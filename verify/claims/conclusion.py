@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 from slopecheck.verify.core.results import Finding, Link, LinkStatus, RivalResult
+from slopecheck.verify.stats.curves.advice import ask_for_trials
 from slopecheck.verify.stats.judgement import Verdict, judge_interval
 
 LINK_STATUS: dict[str, LinkStatus] = {
@@ -85,7 +86,7 @@ def conclude(finding: Finding) -> Finding:
         update = {
             "status": "inconclusive",
             "reason": f"Undecided link, {undecided[0].name}: {undecided[0].detail}",
-            "advice": finding.advice or "More trials, or larger sizes, would settle that link.",
+            "advice": finding.advice or ask_for_trials("More trials, or larger sizes, would settle that link."),
         }
     elif finding.status == "supported" and standing:
         update = {

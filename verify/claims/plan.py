@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -17,6 +18,7 @@ from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.core.results import Finding
 from slopecheck.verify.core.settings import Number
 from slopecheck.verify.running.sweep import Sweep
+from slopecheck.verify.stats.curves.advice import trials_by_option
 from slopecheck.verify.stats.judgement import simultaneous
 from slopecheck.verify.stats.sequential import sharing
 
@@ -49,7 +51,7 @@ class Plan:
         return point_id(self.claim.id, self.settings.parameters, self.axes)
 
     def judge(self, check: Check, data: Data) -> Finding:
-        with simultaneous(self.sharing):
+        with simultaneous(self.sharing), trials_by_option() if data else nullcontext():
             return check.judge(data, self.settings)
 
 

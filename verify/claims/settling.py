@@ -9,7 +9,7 @@ from slopecheck.verify.claims.plan import Plan, Progress
 from slopecheck.verify.core.results import ClaimResult
 from slopecheck.verify.running.runner import Runner
 from slopecheck.verify.running.sweep import MAX_TRIALS, Sweep, TrialError
-from slopecheck.verify.stats.sequential import GROWTH, MOST_WIDENING, Design
+from slopecheck.verify.stats.sequential import GROWTH, Design
 
 FAILED = "No verdict, because"
 Run = Callable[[Plan, Progress], ClaimResult]
@@ -34,12 +34,11 @@ class _Open:
             start = time.perf_counter()
             runner.run(replace(sweep, sizes=[size], trials=1), seed=time.time_ns())  # a seed that no store has
             costs[size] = time.perf_counter() - start
-        return Design(
-            dict(zip(sweep.sizes, sweep.counts, strict=True)), costs, widens * MOST_WIDENING * max(sweep.sizes)
-        )
+        design = Design(dict(zip(sweep.sizes, sweep.counts, strict=True)), costs)
+        return design.for_unknown_correction() if widens else design
 
     def next_look(self, result: ClaimResult, runner: Runner) -> Plan | None:
-        """The sweeps that the undecided parts rest on, grown. None if one would be too large to hold."""
+        """The sweeps that the undecided parts rest on, grown. None if they would be too large to hold."""
         check, sweeps = innermost(self.plan.check), []
         wanted = check.undecided_sweeps(result) if hasattr(check, "undecided_sweeps") else ()
         free = getattr(check, "free_sweeps", {})
@@ -47,13 +46,15 @@ class _Open:
             trials = dict(zip(sweep.sizes, sweep.counts, strict=True))
             if sweep.name in free and (sweep.name in wanted or not wanted):
                 design = self.designs.get(sweep.name) or self._design(sweep, free[sweep.name], runner)
-                self.designs[sweep.name] = design.grown()
+                self.designs[sweep.name] = design.grown(MAX_TRIALS)
                 trials = dict(self.designs[sweep.name].trials)
             elif sweep.name in wanted or not wanted:  # A study may pair its trials, so they keep their proportions.
                 trials = {size: GROWTH * count for size, count in trials.items()}
             if sum(trials.values()) > MAX_TRIALS:
                 return None
             sweeps.append(replace(sweep, sizes=list(trials), trials=list(trials.values())))
+        if all(new.counts == old.counts for new, old in zip(sweeps, self.plan.sweeps, strict=True)):
+            return None
         return replace(self.plan, sweeps=tuple(sweeps), look=self.plan.look + 1)
 
     def stop_widening(self) -> bool:
@@ -62,7 +63,9 @@ class _Open:
         for sweep in self.plan.sweeps:
             if design := self.designs.get(sweep.name):
                 trials = dict(zip(sweep.sizes, sweep.counts, strict=True))
-                self.designs[sweep.name] = Design(trials, {size: design.costs[size] for size in trials})
+                self.designs[sweep.name] = replace(
+                    design, trials=trials, costs={size: design.costs[size] for size in trials}, limit=0
+                )
         return added
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.stats.centres.limits import axis, limits
 from slopecheck.verify.stats.centres.observations import Floats, Observations, read_observations
-from slopecheck.verify.stats.curves.advice import GOAL, Advice, rescaled_trials
+from slopecheck.verify.stats.curves.advice import GOAL, Advice, ask_for_trials, rescaled_trials
 from slopecheck.verify.stats.judgement import (
     INCONCLUSIVE,
     REFUTED,
@@ -147,5 +147,7 @@ def _advise(parts: list[Observations], noise: Floats, bend: Floats, joined: bool
         return Advice("The curves do not all overlap: measure each at two or more rescaled x that another covers.")
     trials = max(int(np.median(part.counts)) for part in parts)
     needed = rescaled_trials(trials, float(noise.max()), GOAL * tolerance)
-    where = "at each x" if bend.max() < GOAL * tolerance / 2 else "with every curve at the same rescaled x"
-    return Advice(f"Run {needed:,} trials {where}: that should settle it, unless a gap is near the tolerance.", needed)
+    is_bent = bool(bend.max() >= GOAL * tolerance / 2)
+    where = "with every curve at the same rescaled x" if is_bent else "at each x"
+    text = f"Run {needed:,} trials {where}: that should settle it, unless a gap is near the tolerance."
+    return Advice(ask_for_trials(text, f"Measure {where}." * is_bent), needed)

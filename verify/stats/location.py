@@ -9,7 +9,7 @@ from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.stats.centres.limits import Limits, limits
 from slopecheck.verify.stats.centres.observations import Floats, Observations, read_observations
 from slopecheck.verify.stats.centres.pooling import merge_repeats
-from slopecheck.verify.stats.curves.advice import GOAL, MODEST_MULTIPLE, Advice
+from slopecheck.verify.stats.curves.advice import GOAL, MODEST_MULTIPLE, Advice, ask_for_trials
 from slopecheck.verify.stats.judgement import (
     INCONCLUSIVE,
     Interval,
@@ -83,7 +83,8 @@ def _advise(trials: Observations, found: Limits, interval: Interval, band: Inter
     sizes, now = trials.sizes, int(np.median(trials.counts))
     margin = (band[1] - band[0]) / 2
     if np.isinf(found.above).all():
-        return Advice("So few single values do not show their noise: give errors, 0 if exact, or run 8 trials.", 8)
+        more = ask_for_trials(", or run 8 trials")
+        return Advice(f"So few single values do not show their noise: give errors, 0 if exact{more}.", 8)
     if not (sizes[0] < band[0] and band[1] < sizes[-1]) or found.centre.argmax() in (0, len(sizes) - 1):
         low, high = min(sizes[0], band[0] - margin), max(sizes[-1], band[1] + margin)
         low = sizes[0] / 2 if low <= 0 < sizes[0] else low
@@ -97,5 +98,8 @@ def _advise(trials: Observations, found: Limits, interval: Interval, band: Inter
     multiple = min((reach / (GOAL * drop)) ** 2, MODEST_MULTIPLE**2) if drop > 0 else MODEST_MULTIPLE
     needed, step = math.ceil(now * max(multiple, 1)), margin / 4
     low, high = max(min(interval[0], band[0]), sizes[0]), min(max(interval[1], band[1]), sizes[-1])
-    text = f"Run {needed:,} trials at every step of {step:.3g} from x = {low:.4g} to {high:.4g}, and judge again."
+    where = f"at every step of {step:.3g} from x = {low:.4g} to {high:.4g}"
+    text = ask_for_trials(
+        f"Run {needed:,} trials {where}, and judge again.", f"If the sizes are coarser, measure {where}."
+    )
     return Advice(text, needed, (float(low), float(high)))

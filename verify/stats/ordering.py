@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.stats.centres.observations import Observations
 from slopecheck.verify.stats.centres.summary import t_quantile
-from slopecheck.verify.stats.curves.advice import GOAL, rescaled_trials
+from slopecheck.verify.stats.curves.advice import GOAL, ask_for_trials, rescaled_trials
 from slopecheck.verify.stats.difference import subtract
 from slopecheck.verify.stats.judgement import (
     EVERYTHING,
@@ -62,7 +62,9 @@ def check_ordering(items: Iterable[ArrayLike | SlopeFit], *, paired: bool = Fals
             for step, (_, interval) in zip(estimates, steps, strict=True)
             if interval[0] <= 0
         )
-        advice = f"Run {needed:,} trials of each: that should settle it, if the steps are as large as they now seem."
+        advice = ask_for_trials(
+            f"Run {needed:,} trials of each: that should settle it, if the steps are as large as they now seem."
+        )
     return Verdict(
         status=status,
         predicted=0.0,

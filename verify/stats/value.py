@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from slopecheck.verify.stats.centres.limits import limits
 from slopecheck.verify.stats.centres.observations import Observations, read_numbers, read_observations
 from slopecheck.verify.stats.centres.pooling import merge_repeats
-from slopecheck.verify.stats.curves.advice import GOAL, NEAR_EDGE, rescaled_trials
+from slopecheck.verify.stats.curves.advice import GOAL, NEAR_EDGE, ask_for_trials, rescaled_trials
 from slopecheck.verify.stats.judgement import (
     INCONCLUSIVE,
     Interval,
@@ -74,9 +74,10 @@ def check_interval(
     elif status == INCONCLUSIVE:
         reach = max(estimate - interval[0], interval[1] - estimate)
         needed = rescaled_trials(trials, reach, GOAL * (high - low) / 2)
-        advice = f"Run {needed:,} trials: that should settle it, {NEAR_EDGE}."
+        advice = ask_for_trials(f"Run {needed:,} trials: that should settle it, {NEAR_EDGE}.")
         if math.isinf(reach):
-            advice = f"One value does not show its noise: give its error, 0 if it is exact, or run {needed:,} trials."
+            more = ask_for_trials(f", or run {needed:,} trials")
+            advice = f"One value does not show its noise: give its error, 0 if it is exact{more}."
     return Verdict(
         status=status,
         predicted=predicted,

@@ -144,7 +144,7 @@ def test_a_true_law_with_the_wrong_constant_is_supported_once_its_windows_have_m
 
 def test_an_experiment_need_not_work_where_the_windows_move():
     def only_wide(N, D, seed):
-        return additive(N, D, seed) if 1.9 < N / (6 * N * D) ** 0.6 else 1 / 0
+        return additive(N, D, seed) if N / (6 * N * D) ** 0.6 > 1.9 else 1 / 0
 
     assert "towards smaller N" in judged(under_budget(experiment=only_wide, window=(2, 16))).advice
 

@@ -1,6 +1,9 @@
 """What would settle an inconclusive fit: found by running the same fit on the curves that other designs would give."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +23,24 @@ VISIBLE_DEPARTURE = 0.15
 INFORMATIVE_WIDTH = 0.6
 DOUBLING = math.log(2)
 NEAR_EDGE = "unless the true value is near the edge of the tolerance"
+STATE_THE_BEND = "state it (`shape`, or a claim's `exact`)"
+
+_BY_OPTION = ContextVar("trials are ordered with an option", default=False)
+
+
+@contextmanager
+def trials_by_option() -> Iterator[None]:
+    """Inside, advice names no number of trials: a claim's are ordered with --settle or --effort, which it is told."""
+    token = _BY_OPTION.set(True)
+    try:
+        yield
+    finally:
+        _BY_OPTION.reset(token)
+
+
+def ask_for_trials(text: str, by_option: str = "") -> str:
+    """`text`, which asks for a number of trials, or what is left to say where an option orders them."""
+    return by_option if _BY_OPTION.get() else text
 
 
 @dataclass(frozen=True)
@@ -40,6 +61,11 @@ def advise(reading: Reading, margin: float) -> Advice:
     curve, fit = reading.curve, reading.fit
     if fit.interval[1] - fit.interval[0] < GOAL * margin:
         return Advice("The estimate is on the edge of the tolerance: choose a tolerance, then measure afresh.")
+    if _BY_OPTION.get():
+        is_open = reading.form in OPEN_FORMS
+        return Advice(
+            "If theory gives the finite-size curve, state it as `exact`, or its order as `correction`." * is_open
+        )
     designs = _designs(reading, fit)
     attempts = [(t, GOAL, MODEST_MULTIPLE) for t in designs[:-1]]
     for t, goal, limit in [*attempts, (designs[-1], GOAL, MAX_MULTIPLE), (designs[-1], LAST_GOAL, MAX_MULTIPLE)]:
@@ -50,8 +76,8 @@ def advise(reading: Reading, margin: float) -> Advice:
                 return _plan(trials, None, NEAR_EDGE)
             return _plan(trials, (math.exp(t[0]), math.exp(t[-1])), f"if the law holds that far, {NEAR_EDGE}")
     return Advice(
-        "More trials would not settle it, as the curve's bend limits the fit: declare its shape or the order of its "
-        "correction, or measure a system whose floor or cutoff lies further out."
+        "More trials would not settle it, as the curve's bend limits the fit: declare the order of its correction, "
+        "or the bend itself (`shape`), or measure a system whose floor or cutoff lies further out."
     )
 
 
@@ -64,14 +90,16 @@ def rescaled_trials(trials: int, reach: float, goal: float) -> int:
 def _plan(trials: int | None, sizes: Interval | None, proviso: str) -> Advice:
     where = "at each size" if sizes is None else f"at every doubling of x from {sizes[0]:.4g} to {sizes[1]:.4g}"
     what = "Measure" if trials is None else f"Run {trials:,} trials"
-    return Advice(f"{what} {where}: that should settle it, {proviso}.", trials, sizes)
+    text = ask_for_trials(f"{what} {where}: that should settle it, {proviso}.", f"Measure {where}." * bool(sizes))
+    return Advice(text, trials, sizes)
 
 
 def _from_scratch(curve: Curve) -> Advice:
     if curve.dropped or not len(curve.t):
         trials = max(MODEST_MULTIPLE * curve.trials, AMPLE_TRIALS)
         need = f"each size needs a clearly positive mean, from {MIN_EVENTS} or more events"
-        return Advice(f"Try {trials:,} trials at each size, or sizes where y is larger: {need}.", trials)
+        text = f"Try {trials:,} trials at each size, or sizes where y is larger: {need}."
+        return Advice(ask_for_trials(text, f"Sizes where y is larger would help: {need}."), trials)
     top = min(max(curve.t[-1], curve.t[0] + AMPLE_DOUBLINGS * DOUBLING), 700)
     sizes = (math.exp(curve.t[0]), math.exp(top))
     return _plan(max(curve.trials, AMPLE_TRIALS), sizes, "if a trial's noise is a few percent")
@@ -89,10 +117,10 @@ def _narrower_range(reading: Reading) -> Advice:
                 low, high = math.exp(window.t[0]), math.exp(window.t[-1])
                 return Advice(
                     f"Plot the curve. From x = {low:.4g} to {high:.4g} it can be read as a power law: if the claim is "
-                    "about that regime, measure further into it; if theory gives the bend, declare its shape.",
+                    f"about that regime, measure further into it; if theory gives the bend, {STATE_THE_BEND}.",
                     sizes=(low, high),
                 )
-    return Advice("Plot the curve, and measure within one regime; if theory gives the bend, declare its shape.")
+    return Advice(f"Plot the curve, and measure within one regime; if theory gives the bend, {STATE_THE_BEND}.")
 
 
 def _designs(reading: Reading, fit: Fit) -> list[Floats]:
