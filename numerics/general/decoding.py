@@ -14,5 +14,6 @@ def decode(content: bytes) -> str:
     >>> {decode("α, 5 €\\r\\n".encode(name)) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32")}
     {'α, 5 €\\r\\n'}
     """
-    unmarked = json.detect_encoding(content[-4:])  # it needs ASCII, which a file ends in more surely than it starts
+    line_end = max(content.find(b"\n"), 0) // 2 * 2  # the library needs ASCII, which a header need not start with
+    unmarked = json.detect_encoding(content[line_end : line_end + 4])
     return UnicodeDammit(content, user_encodings=[unmarked, "utf-8", "cp1252", "latin-1"]).unicode_markup or ""

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from decimal import Decimal
 
 Cell = str | float  # text, or a number that the file stored as one; an empty cell is ""
 
@@ -42,6 +43,26 @@ def _plain(text: str) -> str:
     return re.sub(r"^10(?=\^|\*\*)", "1x10", text)
 
 
+def _digits(text: str, mark: str) -> str | None:
+    """The number as Python writes one."""
+    if not (match := _GRAMMARS[mark].fullmatch(text)):
+        return None
+    power = int(match["e"] or match["ten"] or 0) + _POWERS[match["suffix"]]
+    return f"{match['sign']}0{re.sub('[^0-9]', '', match['whole'])}.{match['part'] or ''}e{power}"
+
+
+def exact_readings(cell: str) -> list[Decimal]:
+    """The cell's distinct values with no rounding: first with a decimal point, then with a decimal comma.
+
+    >>> [list(map(float, exact_readings(cell))) for cell in ("1.5k", "2,5", "1,234", "1.2.3")]
+    [[1500.0], [2.5], [1234.0, 1.234], []]
+    """
+    if cell.isascii() and cell.isdigit():
+        return [Decimal(cell)]
+    found = [_digits(_plain(cell), mark) for mark in MARKS if len(cell) <= LONGEST_NUMBER]
+    return list(dict.fromkeys(map(Decimal, filter(None, found))))
+
+
 def read_cell(cell: Cell, mark: str = ".") -> float | None:
     """The number in a cell whose decimal mark is `mark`. NaN if it has no digits, and None if it is unreadable.
 
@@ -61,10 +82,8 @@ def read_cell(cell: Cell, mark: str = ".") -> float | None:
         except ValueError:
             pass
     text = _plain(cell)
-    if match := _GRAMMARS[mark].fullmatch(text):
-        power = int(match["e"] or match["ten"] or 0) + _POWERS[match["suffix"]]
-        # One rounding, so that 1.3B and 1300000000 are the same float.
-        return float(f"{match['sign']}0{re.sub('[^0-9]', '', match['whole'])}.{match['part'] or ''}e{power}")
+    if digits := _digits(text, mark):
+        return float(digits)  # one rounding, so that 1.3B and 1300000000 are the same float
     if (word := text.lstrip("+-")) in _SPELLED:
         return -_SPELLED[word] if text.startswith("-") else _SPELLED[word]
     return math.nan if _NO_VALUE.fullmatch(text) else None

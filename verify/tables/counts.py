@@ -3,12 +3,13 @@
 import re
 import unicodedata
 from collections import Counter
-from decimal import Decimal
 from pathlib import Path
 
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.text import one_line
-from slopecheck.verify.tables.delimited import split_line
+from slopecheck.verify.tables.cells import exact_readings
+from slopecheck.verify.tables.delimited import DELIMITERS, split_lines
+from slopecheck.verify.tables.layout import filled_rows, names_a_total
 from slopecheck.verify.tables.source import exact_json, filled_lines, table_text, unpacked
 
 MAX_BYTES = 32 * 2**20
@@ -17,10 +18,7 @@ MAX_COUNT = 10**18
 HEADINGS = ("count", "counts", "frequency", "frequencies", "freq", "occurrences", "n")
 FIX = "give one count a line, or a table with a column named count"
 
-_GROUPED = r"[1-9]\d{0,2}(?:[,'’_ ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}"
-_WHOLE = re.compile(rf"\+?({_GROUPED}|\d+)(?:[.,](?!000$)0*)?", re.ASCII)
-_DOTTED = re.compile(r"[1-9]\d{0,2}(\.\d{3}){2,}", re.ASCII)
-_SCIENTIFIC = re.compile(r"\+?\d+([.,]\d*)?e[+-]?\d{1,2}", re.ASCII | re.IGNORECASE)
+_WORD = re.compile(r'"[\d ]+"|[^ \t]+')
 _THOUSANDS = re.compile(r"(?<![\w.,])[1-9]\d{0,2}(,\d{3})+(?![\d,])")
 # Loose, so that a mistyped count is reported and not taken for a heading.
 _NUMERIC = re.compile(r"[-+−(]?[.,]?\d[\d\s.,'’_]*([eE][-+]?\d+)?[%)]?")
@@ -71,14 +69,8 @@ def _read_text(path: Path) -> str:
 
 
 def _count(cell: str, place: str) -> int:
-    cell = unicodedata.normalize("NFKC", cell)
-    if whole := _WHOLE.fullmatch(cell):
-        value = Decimal(re.sub(r"\D", "", whole[1]))
-    elif _DOTTED.fullmatch(cell):
-        value = Decimal(cell.replace(".", ""))
-    else:
-        value = Decimal(cell.replace(",", ".") if _SCIENTIFIC.fullmatch(cell) else "NaN")
-    if value != value.to_integral_value():
+    value, *other = exact_readings(cell) or [-1]
+    if value < 0 or value != int(value) or (other and "." in cell) or cell.endswith("%"):  # 1.000 may be a thousand
         found = f"has '{one_line(cell, 40)}' for a count" if cell else "has no count"
         raise InputError(f"{place} {found}: write a whole number of at least 0, like 1234")
     if value > MAX_COUNT:
@@ -106,7 +98,7 @@ def _table_cells(text: str, name: str) -> list[tuple[str, str]]:
         raise InputError(f"{name} holds no counts: {FIX}, or use --text to count its words")
     column = _count_column(header, [cells for _, cells in rows], name)
     found = [(f"line {number}", cells[column] if column < len(cells) else "") for number, cells in rows]
-    if any(cell.casefold().rstrip(":") in ("total", "sum", "grand total") for cell in rows[-1][1]):
+    if any(map(names_a_total, rows[-1][1])):
         *others, last = (_count(cell, f"{name}, {place}") for place, cell in found)
         return found[:-1] if last == sum(others) else found
     return found
@@ -127,18 +119,21 @@ def _rows(text: str, name: str) -> list[Row]:
     # Neither a hashtag with its count nor a spreadsheet's error is a comment.
     skipped = re.compile(r"\s*#(?!\S*[\s,;|]+\d+\s*$|N/A|[A-Z/0]+[!?])")
     lines = [(k, line) for k, line in lines if not skipped.match(line)]
-    delimiter = _delimiter([line for _, line in lines], name)
-    rows = [(number, _cells(line, delimiter, f"{name}, line {number}")) for number, line in lines]
-    rows = [(number, cells) for number, cells in rows if any(cell.strip("-:=") for cell in cells)]
-    if delimiter is None and len(rows) > 1 and len({len(cells) for _, cells in rows}) > 1:
-        # Labels with spaces in them leave the count at one end of the line.
+    if delimiter := _delimiter([line for _, line in lines], name):
+        if long := [k for k, line in lines if len(line) > 10_000 and line.count(delimiter) < 100]:
+            fix = f"{FIX}, or use --text to count its words"
+            raise InputError(f"{name}, line {long[0]} is too long for a label and a count: {fix}")
+        return split_lines(lines, delimiter)
+    # A quotation mark is a word like any other here, and labels with spaces leave the count at one end of the line.
+    rows = filled_rows([(k, [cell.strip('"').strip() for cell in _WORD.findall(line)]) for k, line in lines])
+    if len({len(cells) for _, cells in rows}) > 1:
         return [(number, [cells[0], cells[-1]] if len(cells) > 2 else cells) for number, cells in rows]
     return rows
 
 
 def _delimiter(lines: list[str], name: str) -> str | None:
     """The mark that most lines have, or None for spaces."""
-    for mark in "\t;|,":
+    for mark in DELIMITERS[:-1]:
         marked = [line for line in lines if mark in line]
         if mark == "," and not any("," in _THOUSANDS.sub("", line) for line in marked):
             if marked == lines and lines and all(_THOUSANDS.fullmatch(line.strip()) for line in lines):
@@ -146,15 +141,6 @@ def _delimiter(lines: list[str], name: str) -> str | None:
         elif 2 * len(marked) > len(lines):
             return mark
     return None
-
-
-def _cells(line: str, delimiter: str | None, place: str) -> list[str]:
-    if delimiter is None:
-        return [cell.strip('"').strip() for cell in re.findall(r'"[\d ]+"|[^ \t]+', line)]
-    cells = split_line(line, delimiter)
-    if len(line) > 10_000 and len(cells) < 100:
-        raise InputError(f"{place} is too long for a label and a count: {FIX}, or use --text to count its words")
-    return cells
 
 
 def _count_column(header: list[str], rows: list[list[str]], name: str) -> int:

@@ -3,20 +3,22 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.tables.cells import is_number, read_cell
 from slopecheck.verify.tables.layout import SAMPLE, Grid, Header, Row, filled_rows, filled_width, find_header, to_grid
+from slopecheck.verify.tables.source import Line
 
 DELIMITERS = "\t;|, "  # rarer marks first, since a comma or a space may be part of a number
 
 MOST_ROW_NUMBER = 100_000  # a subset of R's rows keeps their old numbers
+_COUNTER = re.compile(r"\b(steps?|epochs?|iter\w*|index|idx|id|i|k|t|no|nr|rank|row|run|seed|trial)\b|#")
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
 
 
-def split_line(line: str, delimiter: str) -> list[str]:
+def _split_line(line: str, delimiter: str) -> list[str]:
     """The cells of one line. A quotation mark that is not closed is a character like any other."""
     if delimiter == " ":
         return [quoted or bare for quoted, bare in _WORD.findall(line)]
@@ -27,9 +29,14 @@ def split_line(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
+def split_lines(lines: Iterable[Line], delimiter: str) -> list[tuple[int, list[str]]]:
+    """The rows of a table that may have no header, less the blank ones and the ruled lines."""
+    return filled_rows([(number, _split_line(line, delimiter)) for number, line in lines])
+
+
 def _split(text: str, delimiter: str) -> Iterator[Row]:
     if delimiter == " ":
-        yield from enumerate((split_line(line, " ") for line in io.StringIO(text)), start=1)
+        yield from enumerate((_split_line(line, " ") for line in io.StringIO(text)), start=1)
         return
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     number = 1
@@ -38,29 +45,39 @@ def _split(text: str, delimiter: str) -> Iterator[Row]:
         number = reader.line_num + 1
 
 
-def _with_row_names(rows: list[Row], delimiter: str, text: str) -> list[Row]:
-    """R's write.table starts each row with its name, and leaves that column out of the header. Give it a place."""
+def _with_row_names(rows: list[Row], delimiter: str, text: str, source: str | None = None) -> list[Row]:
+    """R's write.table starts each row with its name, and leaves that column out of the header. Give it a place.
+
+    With a `source`, a table that may as well have a spare separator at the end of each row is refused.
+    """
     widths = [len(cells) for _, cells in rows]
     start = next((k for k in range(len(rows), 0, -1) if widths[k - 1] != widths[-1]), 0)
     if not start or widths[start - 1] != widths[-1] - 1:
         return rows
     (number, header), body = rows[start - 1], [cells for _, cells in rows[start:]]
     names = [str(cells[0]) for cells in body]
-    if (
-        any(map(is_number, header))
-        or len(set(names)) < len(names)
-        or all(filled_width(cells) <= filled_width(header) for cells in body)
-    ):
+    if any(map(is_number, header)) or len(set(names)) < len(names):
         return rows
     # A decimal comma, or a space in a cell, makes every row longer too. R quotes its names, which rules that out.
-    is_quoted = all(line.startswith('"') for line in text.split("\n", rows[start][0])[number - 1 : rows[start][0]])
+    lines = text.split("\n", rows[start][0])[number - 1 : rows[start][0]]
+    is_quoted = all(line.startswith('"') for line in lines)
     has_decimal_commas = delimiter == "," and all(str(cells[-1]).isdigit() for cells in body)
-    numbers = [read_cell(name) for name in names]
-    counts = numbers == list(range(1, len(names) + 1)) and not has_decimal_commas
-    is_name = [not is_number(name) or (name.isdigit() and int(name) <= MOST_ROW_NUMBER) for name in names]
-    if is_quoted or counts or (delimiter in "\t;" and all(is_name)):
-        return [*rows[: start - 1], (number, ["row.names", *header]), *rows[start:]]
-    return rows
+    counts = [read_cell(name) for name in names] == list(range(1, len(names) + 1)) and not has_decimal_commas
+    is_name = all(not is_number(name) or (name.isdigit() and int(name) <= MOST_ROW_NUMBER) for name in names)
+    if any(filled_width(cells) > filled_width(header) for cells in body):
+        is_named = is_quoted or counts or (delimiter in "\t;" and is_name)
+    else:
+        # R quotes a row's name even if it is a number, and quotes no other number.
+        like_r = is_quoted and is_name and any(is_number(cell) and f'"{cell}"' not in lines[-1] for cell in body[0][1:])
+        is_named = like_r and all(map(str.isdigit, names))
+        counted = counts and not _COUNTER.search(str(header[0]).casefold().replace("_", " "))
+        if source and header[-1] and not is_named and (like_r or counted):
+            raise InputError(
+                f"each row of {source} ends in an empty cell that the header lacks, so its first cell may be "
+                f"{header[0]!r:.40} or one of R's row names: add a name at the header's start for row names, or else "
+                "at its end"
+            )
+    return [*rows[: start - 1], (number, ["row.names", *header]), *rows[start:]] if is_named else rows
 
 
 def _try(text: str, delimiter: str) -> Header | None:
@@ -90,7 +107,7 @@ def read_delimited(text: str, source: str) -> Grid:
         raise no_table(source)
     delimiter = max(headers, key=lambda mark: _merit(headers[mark]))
     try:
-        rows = _with_row_names(filled_rows(list(_split(text, delimiter))), delimiter, text)
+        rows = _with_row_names(filled_rows(list(_split(text, delimiter))), delimiter, text, source)
     except csv.Error:
         raise InputError(f"{source} has a cell of over 131,072 characters: look for a quote left open") from None
     if '"' in text:

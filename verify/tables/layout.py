@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import TypeVar
 
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.tables.cells import Cell, is_missing, is_number
 
 Row = tuple[int, Sequence[Cell]]  # its number in the file, and its cells
+AnyRow = TypeVar("AnyRow", bound=Row)
 Files = tuple[tuple[int, str], ...]  # of stacked files: what was added to the numbers of each one's rows, and its name
 
 SAMPLE = 400  # the rows that decide the layout
@@ -45,7 +47,7 @@ class Header:
     agreement: float
 
 
-def filled_rows(rows: Sequence[Row]) -> list[Row]:
+def filled_rows(rows: Sequence[AnyRow]) -> list[AnyRow]:
     """Without blank rows and ruled lines."""
     return [row for row in rows if not all(isinstance(cell, str) and _RULE.fullmatch(cell) for cell in row[1])]
 
@@ -101,8 +103,12 @@ def _why_not_data(cells: Sequence[Cell], header: Header, heading: Sequence[Cell]
     return "a note" if len(cells) == 1 < len(header.names) and _is_name(first) else ""
 
 
+def names_a_total(cell: Cell) -> bool:
+    return _TOTAL.fullmatch(str(cell)) is not None
+
+
 def _is_total(cells: Sequence[Cell]) -> bool:
-    return _TOTAL.fullmatch(str(next(cell for cell in cells if cell != ""))) is not None
+    return names_a_total(next(cell for cell in cells if cell != ""))
 
 
 def to_grid(rows: Sequence[Row], header: Header, source: str, delimiter: str = "") -> Grid:

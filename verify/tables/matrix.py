@@ -6,7 +6,8 @@ from pathlib import Path
 
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.settings import parse_number
-from slopecheck.verify.tables.delimited import split_line
+from slopecheck.verify.tables.cells import exact_readings
+from slopecheck.verify.tables.delimited import DELIMITERS, split_lines
 from slopecheck.verify.tables.source import exact_json, filled_lines, table_text, unpacked
 
 MAX_BYTES = 4 * 2**20
@@ -30,7 +31,10 @@ def read_matrix(path: Path) -> list[list[Fraction]]:
 
 
 def _entry(cell: str, place: str) -> Fraction:
-    value = parse_number(cell, f"an entry of {place}")
+    """With no other cells to ask, a point is a decimal mark, and so is a comma unless it may group thousands."""
+    readings = exact_readings(cell)
+    text = str(readings[0]) if len(readings) == 1 else cell
+    value = parse_number(text.replace(",", ".") if "/" in text else text, f"an entry of {place}")
     if not isinstance(value, Fraction):
         raise InputError(f"an entry of {place} is infinite: give finite numbers")
     return value
@@ -53,9 +57,8 @@ def _looks_numeric(cell: str) -> bool:
 def _table_lines(text: str, path: Path) -> list[Line]:
     numbered = filled_lines(text)
     last = numbered[-1][1].strip(" ") if numbered else ""
-    delimiter = next((mark for mark in "\t;|," if mark in last), " ")
-    lines = [(f"{path}, line {number}", _cells(line, delimiter)) for number, line in numbered]
-    lines = [(place, cells) for place, cells in lines if any(cells)]
+    delimiter = next((mark for mark in DELIMITERS if mark in last), " ")
+    lines = [(f"{path}, line {number}", cells) for number, cells in split_lines(numbered, delimiter)]
     start = next((k for k, (_, cells) in enumerate(lines) if _is_data(cells)), len(lines))
     header, lines = lines[start - 1][1] if start else [], lines[start:]
     width = max((len(cells) for _, cells in lines), default=0)
@@ -70,12 +73,6 @@ def _table_lines(text: str, path: Path) -> list[Line]:
     if not header and len(lines[0][1]) > 2 and lines[0][1] == [str(k) for k in range(len(lines[0][1]))]:
         raise InputError(f"{lines[0][0]} may be column numbers or data: delete it, or put a header of names above it")
     return lines
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    cells = split_line(line, delimiter)
-    # A comma inside a cell is a decimal mark, unless it may group thousands, as in 1,234.
-    return [cell if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) else cell.replace(",", ".") for cell in cells]
 
 
 def _is_data(cells: list[str]) -> bool:

@@ -20,6 +20,7 @@ def written(folder, content):
         "7\r\n\r\n0\r\n14086\r\n31",
         "14086 31 7",
         "# Moby Dick\ncount\n14,086\n31\n7\n",
+        "word;count\nthe;0.014086M\nof;3.1×10¹\nink;7\n",
         "1.4086e4\n31.0\n7,0\n",
         "  14086 the\n     31 new york\n      7 1851\n",
         "the 14,086\nnew york 31\n#ink 7\n",

@@ -247,3 +247,43 @@ def test_a_damaged_file_is_read_or_refused_in_one_line(read, saved, edits):
         with suppress(InputError):
             runs = select_runs(table, [name], {})
             assert sorted([*runs.rows, *(entry.row for entry in runs.left_out)]) == sorted(table.rows)
+
+
+def table_of(folder, content):
+    (folder / "t").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_table(folder / "t")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("name", ["размер", "中", "α", "Größe", "size €"])
+def test_wide_text_with_no_mark_keeps_every_character(tmp_path, encoding, name):
+    table = table_of(tmp_path, f"{name},loss\r\n10,−3\r\n20,1.5×10⁹\r\n".encode(encoding))
+    assert table.names == (name, "loss") and table.numbers("loss").tolist() == [-3, 1.5e9]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ["中,loss\n10,3\n20,2\n", "N,loss\n10,−3\n20,2\n", "N,loss,run\n10,3,я\n"])
+def test_wide_text_that_cannot_be_decoded_is_never_garbled(tmp_path, encoding, text):
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        table_of(tmp_path, text.encode(encoding) + b"3")
+
+
+@pytest.mark.parametrize("name", ["α", "α1"])
+@pytest.mark.parametrize("end", [b"\0", b"\0" * 2, b"\0" * 3, b"\0" * 512, "30,1\n".encode("utf-16-le")])
+def test_nuls_or_wide_rows_after_utf8_change_nothing(tmp_path, name, end):
+    assert table_of(tmp_path, f"{name},loss\n10,3\n20,2\n".encode() + end).numbers(name).tolist()[:2] == [10, 20]
+
+
+@pytest.mark.parametrize("mark", "\t,;")
+def test_rs_row_names_before_a_blank_last_column(tmp_path, mark):
+    def read(text):
+        return table_of(tmp_path, text.replace("|", mark))
+
+    assert read('"N"|"loss"|"note"\n"1"|10|3.5|\n"3"|20|2.5|\n').numbers("N").tolist() == [10, 20]
+    assert read('"N"|"loss"\n"10"|"3.5"|\n"20"|"2.5"|\n').numbers("N").tolist() == [10, 20]
+    assert read("step|loss\n1|3.5|\n2|2.5|\n").numbers("loss").tolist() == [3.5, 2.5]
+    for either in ("N|loss|note\n1|10|3.5|\n2|20|2.5|\n", '"N"|"loss"|"note"\n"a"|10|3.5|\n"b"|20|2.5|\n'):
+        with pytest.raises(InputError, match="R's row names"):
+            read(either)
+        assert read("name|" + either).numbers("loss").tolist() == [3.5, 2.5]
+        assert read(either.replace("\n", "|spare\n", 1)).numbers("loss").tolist() == [10, 20]

@@ -26,7 +26,7 @@ def _sweep(settings: Settings) -> Sweep:
     largest = largest_size(settings, "D", max(chosen, 16 * FEWEST_SAMPLES))
     sizes = spaced_sizes(min(FEWEST_SAMPLES, largest / 8), largest, 8)
     model = SparseModel(sparsity, float(settings["alpha2"]))
-    trials = [round(settings.by_profile(quick=28, full=40) * MORE_TRIALS**rung) for rung in reversed(range(len(sizes)))]
+    trials = [round(settings.by_profile(quick=32, full=48) * MORE_TRIALS**rung) for rung in reversed(range(len(sizes)))]
     return Sweep(kernel_spectrum, sizes, trials, {"model": model}, "eNTK on sparse data")
 
 
