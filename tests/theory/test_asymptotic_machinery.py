@@ -154,7 +154,7 @@ def test_the_search_rejects_a_wrong_optimum(monkeypatch):
 
     def misplaced(*arguments):
         value, places = honest(*arguments)
-        return value, {size: place.scaled(Rational(11, 10)) for size, place in places.items()}
+        return value, {size: place.scaled(Rational(101, 100)) for size, place in places.items()}
 
     monkeypatch.setattr(minima, "balanced", misplaced)
     with pytest.raises(TheoryError, match="does not pin N down"):

@@ -8,7 +8,7 @@ from typing import Any
 import sympy
 from sympy.printing.str import StrPrinter
 
-from slopecheck.theory.general.asymptotics.derivation import InOrder, Step
+from slopecheck.theory.general.asymptotics.derivation import InOrder, Step, print_settings
 from slopecheck.theory.general.asymptotics.regimes.laws import Laws, Regime
 from slopecheck.theory.general.formulas.rewriting import variable
 from slopecheck.theory.general.formulas.typeset import latex_of
@@ -48,13 +48,15 @@ class _ForPeople(StrPrinter):  # type: ignore[misc]
 
 
 def text(expression: sympy.Basic) -> str:
-    return str(_ForPeople().doprint(expression)).replace("**", "^")
+    return str(_ForPeople(print_settings(expression)).doprint(expression)).replace("**", "^")
 
 
 def latex(expression: sympy.Basic) -> str:
     """A name may hold any character, so it is set by the printer that users' formulas go to."""
     names = {symbol: latex_of(variable(symbol.name)) for symbol in expression.atoms(sympy.Symbol)}
-    return r"\text{always}" if expression == sympy.true else str(sympy.latex(expression, symbol_names=names))
+    if expression == sympy.true:
+        return r"\text{always}"
+    return str(sympy.latex(expression, symbol_names=names, **print_settings(expression)))
 
 
 def order_text(regime: Regime, size: sympy.Symbol) -> str:
@@ -90,7 +92,7 @@ def as_json(laws: Laws) -> dict[str, object]:
     """Every formula is a string that `sympy.sympify` reads."""
 
     def written(expression: sympy.Basic | None) -> str | None:
-        return None if expression is None else str(_ForSympify().doprint(expression))
+        return None if expression is None else str(_ForSympify(print_settings(expression)).doprint(expression))
 
     def regime(found: Regime) -> dict[str, object]:
         return {

@@ -37,6 +37,16 @@ def table(laws):
         ("sum(1 - (1 - 2^-k)^n, k, 0, oo)", "n -> oo", [], "log(n)/log(2)"),
         ("product(1 - 1/(2*k), k, 1, n)", "n -> oo", [], "1/sqrt(pi*n)"),
         ("sum(log(1 + n*k^-a), k, 1, oo)", "n -> oo", ["a > 1"], "pi/sin(pi/a)*n**(1/a)"),
+        ("sum(k^-2*(1 - eta/k)^(2*n), k, 1, oo)", "n -> oo", ["0 < eta < 2"], "1/(2*eta*n)"),
+        ("sum(k^-2*abs(1 - 3/(2*k))^n, k, 1, oo)", "n -> oo", [], "2/(3*n)"),
+        ("integral(x*(1 - 7*x/4)^n, x, 0, 1)", "n -> oo", [], "16/(49*n**2)"),
+        ("integral(integral(y*exp(-n*x*y), x, 0, 1), y, 0, 1)", "n -> oo", [], "1/n"),
+        ("expect(max(0, x - n), x ~ normal(0, 1))", "n -> oo", [], "exp(-n**2/2)/(sqrt(2*pi)*n**2)"),
+        ("minimum((1 - m*x)^n + s*x, x, x <= 1/m)", "n -> oo", ["m > 0", "s > 0"], "s*log(n)/(m*n)"),
+        ("minimum(exp(-M^g) + M/n, M)", "n -> oo", ["g > 0"], "log(n)**(1/g)/n"),
+        ("minimum(exp(-N) + exp(-D), N, D, N*D = n)", "n -> oo", [], "2*exp(-sqrt(n))"),
+        ("minimum(M^(-1/2) + M/n + exp(-n/M^2), M)", "n -> oo", [], "(log(n)/(4*n))**(1/4)"),
+        ("minimum(M^-2 + M/n + exp(-n/M^2), M)", "n -> oo", [], "3*(2*n)**(-2/3)"),
         (
             "sum(k^-b*uppergamma(s, t/k), k, 1, oo)",
             "t -> oo",
@@ -200,3 +210,24 @@ def test_the_check_rejects_a_wrong_prefactor_exponent_or_correction(monkeypatch,
     monkeypatch.setattr(confirmation, "formula_measure", lambda problem: other)
     laws = derive("1/n + 1/n^2", "n -> oo", terms=2)
     assert [len(regime.terms) for regime in laws.regimes] == ([terms] if terms else [])
+
+
+def test_a_formula_that_ends_at_zero_has_that_law():
+    assert table(derive("max(0, n^a - n)", "n -> oo", assume="a > 0")) == {"a <= 1": 0, "a > 1": n**a}
+
+
+def test_an_exponentially_small_value_is_not_taken_for_zero(monkeypatch):
+    monkeypatch.setattr(regions.Summand, "between", lambda *arguments: regions.Expansion())
+    laws = derive("integral(exp(-x^2), x, n, oo)", "n -> oo")
+    assert (laws.regimes, bool(laws.undecided[0].reason)) == ((), True)
+
+
+def test_a_formula_with_a_value_is_never_said_to_diverge(monkeypatch):
+    monkeypatch.setattr(regions, "converges", lambda *arguments: False)
+    (part,) = derive("sum(1/(n + k^2), k, 1, oo)", "n -> oo").undecided
+    assert "has a value" in part.reason
+
+
+def test_a_constant_is_evaluated_where_its_integrand_cancels():
+    (regime,) = derive("sum((1 - tanh(n/k))/k^2, k, 1, oo)", "n -> oo").regimes
+    assert float(regime.prefactor) == pytest.approx(float(sympy.log(2)), rel=1e-6)

@@ -25,6 +25,11 @@ def derived_once(derive: Callable[_Arguments, _Result]) -> Callable[_Arguments, 
     return lookup
 
 
+def print_settings(expression: sympy.Basic) -> dict[str, str]:
+    """SymPy sorts terms by their values, and can take minutes to find that of an endless sum."""
+    return {"order": "none"} if any(part.is_number for part in expression.atoms(sympy.Sum, sympy.Integral)) else {}
+
+
 class Asymptotic(sympy.Basic):  # type: ignore[misc]
     """The statement `left ~ factor · factor ...`, whose factors are printed in the order given.
 
@@ -55,13 +60,12 @@ class Step:
 
     @property
     def latex(self) -> str:
-        return str(sympy.latex(self.statement))
+        return str(sympy.latex(self.statement, **print_settings(self.statement)))
 
     @property
     def text(self) -> str:
-        if isinstance(self.statement, sympy.Equality):
-            return f"{self.statement.lhs} = {self.statement.rhs}".replace("**", "^")
-        return str(self.statement).replace("**", "^")
+        sides = self.statement.args if isinstance(self.statement, sympy.Equality) else [self.statement]
+        return " = ".join(sympy.sstr(side, **print_settings(side)) for side in sides).replace("**", "^")
 
 
 @dataclass(frozen=True)

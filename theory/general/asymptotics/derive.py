@@ -10,7 +10,12 @@ from slopecheck.theory.general.arithmetic.precision import Number
 from slopecheck.theory.general.asymptotics.derivation import Asymptotic, InOrder, Step
 from slopecheck.theory.general.asymptotics.parameters.cell import Cell
 from slopecheck.theory.general.asymptotics.regimes.cases import Case, Clock, Law, cases
-from slopecheck.theory.general.asymptotics.regimes.confirmation import Confirmation, confirm, local_exponent
+from slopecheck.theory.general.asymptotics.regimes.confirmation import (
+    Confirmation,
+    confirm,
+    confirmed_reason,
+    local_exponent,
+)
 from slopecheck.theory.general.asymptotics.regimes.display import Display
 from slopecheck.theory.general.asymptotics.regimes.laws import Laws, Regime, Undecided
 from slopecheck.theory.general.asymptotics.regimes.merging import SIZE, Group, groups, same_law
@@ -81,7 +86,7 @@ def checked_groups(
                 group,
                 confirm(problem, group.cases, _shared_terms(group, terms), clock)
                 if first.law
-                else Confirmation(0, reason=first.reason),
+                else Confirmation(0, reason=confirmed_reason(problem, first, clock)),
             )
         )
     return checked
@@ -101,7 +106,7 @@ def derive_problem(problem: Problem, terms: int = 1, seconds: float = SECONDS) -
     everything = [case for group, _ in checked for case in group.cases]
     regimes, failures = [], dict[str, list[Case]]()
     for group, confirmation in checked:
-        if confirmation.terms:
+        if not confirmation.reason:
             regimes.append(_regime(display, group, confirmation, everything, terms))
         else:
             failures.setdefault(confirmation.reason, []).extend(group.cases)

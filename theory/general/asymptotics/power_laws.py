@@ -48,7 +48,7 @@ class Expanded:
         checked = checked_groups(problem, terms, SECONDS, alike=1)
         everything = [case for group, _ in checked for case in group.cases]
         for group, confirmation in checked:
-            if not confirmation.terms:
+            if confirmation.reason:
                 where = condition(cover(group.cases, everything, problem.domain), problem.domain)
                 raise TheoryError(
                     confirmation.reason + ("" if where == sympy.true else f" where {where}: assume that away")

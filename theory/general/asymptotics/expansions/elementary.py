@@ -121,24 +121,30 @@ def _without_faint_logarithms(run: Analysis, argument: Expansion) -> Expansion:
 
 
 def _exp_between_scales(run: Analysis, argument: Expansion) -> Expansion | None:
-    """Between two scales, where the exponent is large and moving, only its largest moving term marks the next."""
+    """Between two scales, where the exponent is large, only each variable's largest term marks its next one."""
     orders = run.orders
     terms = tuple(term for term in argument.terms if orders.is_watched(term.order))
     moving = Expansion(terms, tuple(filter(orders.is_watched, argument.remainders)))
     large = [t for t in moving.terms if orders.glance(t.order) > 0 and not run.signs.is_zero(run.close(t.coefficient))]
     if not large:
         return None
-    largest = run.term(Expansion(tuple(large), moving.remainders)).order
-    orders.trend(largest)
-    for key, power in largest.powers:  # k log n - k log k turns where k meets n, though their logarithms never do.
-        if key[1] and power == 1:
-            ratios = [(order * generator(key) / largest, c) for c, order in large]
-            orders.trend(_growth([Term(run.close(c), r) for r, c in ratios if _growth([Term(c, r)]).powers]))
+    for watch in orders.watches:
+        if own := [term for term in large if watch.level in term.order.levels]:
+            _mark_next_scale(run, own, tuple(r for r in moving.remainders if watch.level in r.levels))
     with run.signs.mode("glance"), orders.unwatched():
         if all(orders.glance(remainder) < 0 for remainder in argument.remainders):
             return exp(run, argument)
         known = [t for t in argument.terms if all(orders.compared(t.order, r) > 0 for r in argument.remainders)]
         return Expansion.of(1, _growth([Term(run.close(c), order) for c, order in {*known, *large}]))
+
+
+def _mark_next_scale(run: Analysis, large: list[Term], remainders: tuple[Monomial, ...]) -> None:
+    largest = run.term(Expansion(tuple(large), remainders)).order
+    run.orders.trend(largest)
+    for key, power in largest.powers:  # k log n - k log k turns where k meets n, though their logarithms never do.
+        if key[1] and power == 1:
+            ratios = [(order * generator(key) / largest, c) for c, order in large]
+            run.orders.trend(_growth([Term(run.close(c), r) for r, c in ratios if _growth([Term(c, r)]).powers]))
 
 
 def derivatives(expression: sympy.Expr, x: sympy.Symbol, centre: sympy.Expr) -> Iterator[sympy.Expr | None]:

@@ -13,7 +13,7 @@ from slopecheck.theory.general.asymptotics.methods.minima import expand_least
 from slopecheck.theory.general.asymptotics.methods.roots import expand_root
 from slopecheck.theory.general.asymptotics.methods.totals import expand_total
 from slopecheck.theory.general.asymptotics.parameters.algebra import KINKS
-from slopecheck.theory.general.asymptotics.parameters.failures import NotDerived, NoValue
+from slopecheck.theory.general.asymptotics.parameters.failures import NotDerived, NoValue, SignChange
 from slopecheck.theory.general.asymptotics.parameters.inert import (
     FiniteIntegral,
     FiniteSum,
@@ -26,6 +26,7 @@ from slopecheck.theory.general.asymptotics.parameters.inert import (
 )
 
 _CONSTANT_FORMS = (FiniteIntegral, FiniteSum, Ripple, Harmonics)
+_ALTERNATES = "a negative number is raised to a power that moves, so its sign may alternate"
 
 
 def expand(run: Analysis, expression: sympy.Expr, scope: Scope) -> Expansion:
@@ -105,7 +106,11 @@ def _product(run: Analysis, factors: tuple[sympy.Expr, ...], scope: Scope) -> Ex
         raised_to = expand(run, exponent, scope)
         if (constant := raised_to.constant) is None:
             if inner := expand(run, base, scope):
-                exponents.append(run.times(raised_to, _log_of_base(run, inner)))
+                try:
+                    exponents.append(run.times(raised_to, log(run, inner)))
+                except (NoValue, SignChange) as failure:
+                    signed = expand(run, base.args[0], scope) if isinstance(base, sympy.Abs) else inner
+                    plain.append(_fading_power(run, signed, raised_to, failure))
             else:
                 plain.append(power(run, inner, sympy.Integer(run.sign(raised_to))))
         elif isinstance(base, sympy.gamma) and _is_large(run, expand(run, base.args[0], scope)):
@@ -118,11 +123,17 @@ def _product(run: Analysis, factors: tuple[sympy.Expr, ...], scope: Scope) -> Ex
     return run.times(*plain, *([exp(run, total(exponents))] if exponents else []))
 
 
-def _log_of_base(run: Analysis, base: Expansion) -> Expansion:
+def _fading_power(run: Analysis, base: Expansion, exponent: Expansion, failure: NotDerived) -> Expansion:
+    """A bound on a power whose base is not always positive, as (1 - ηλ)^t is: |B|^t ≤ exp(-t(1 - B²)/2)."""
+    one = Expansion.of(1)
     try:
-        return log(run, base)
-    except NoValue:
-        raise NotDerived("a negative number is raised to a power that moves, so its sign may alternate") from None
+        fades = run.sign(exponent) > 0 and run.sign(one + base) > 0 and run.sign(one - base) > 0
+    except SignChange:
+        fades = False
+    if not fades:
+        raise failure if isinstance(failure, SignChange) else NotDerived(_ALTERNATES) from None
+    run.caveats.append("A base may be negative, so its power is taken at whole values only.")
+    return exp(run, run.times(exponent, run.times(base, base) - one).scaled(sympy.S.Half)).bound
 
 
 def _is_large(run: Analysis, argument: Expansion) -> bool:

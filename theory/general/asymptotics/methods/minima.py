@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -12,15 +12,16 @@ from sympy import S, oo
 
 from slopecheck.theory.general.asymptotics.expansions.analysis import Analysis, Scope
 from slopecheck.theory.general.asymptotics.expansions.expansion import Expansion, Term, collected
-from slopecheck.theory.general.asymptotics.expansions.monomial import ONE, Monomial, generator
+from slopecheck.theory.general.asymptotics.expansions.monomial import ONE, Monomial, generator, monomial
 from slopecheck.theory.general.asymptotics.expansions.orders import Watch
 from slopecheck.theory.general.asymptotics.methods import narration
 from slopecheck.theory.general.asymptotics.methods.geometric import Constraint, Optimum, balanced, power_product
 from slopecheck.theory.general.asymptotics.methods.reversion import near, shift_of_zero
 from slopecheck.theory.general.asymptotics.methods.roots import crossings
 from slopecheck.theory.general.asymptotics.methods.scales import Piece, has_kink, pieces, smoothed, stretches, zeros
+from slopecheck.theory.general.asymptotics.methods.stationary import is_steep, stationary_points
 from slopecheck.theory.general.asymptotics.parameters.algebra import terms_in
-from slopecheck.theory.general.asymptotics.parameters.failures import NotDerived, NoValue, SignChange
+from slopecheck.theory.general.asymptotics.parameters.failures import NotDerived, NoValue, SignChange, TooFewTerms
 from slopecheck.theory.general.asymptotics.parameters.inert import Least, Root
 from slopecheck.theory.general.asymptotics.parameters.rational import normal
 
@@ -176,14 +177,26 @@ def _eliminations(equation: Constraint, variables: tuple[sympy.Symbol, ...]) -> 
     return closed + implicit
 
 
+def _without_steep_terms(run: Analysis, whole: Expansion, u: sympy.Symbol) -> Expansion:
+    """A term like exp(-f(u) x) with f > 0 is O(exp(-√x)) at every u. Any other with u in its order is too steep."""
+    bounds = []
+    for order in (order for _, order in whole.terms if order.holds(u)):
+        part, rate = run.term(collected(Term(c, m) for m, c in order.logarithm()))[::-1]
+        if part.power_of((0, 0)) == 0 or run.signs.proved(rate) != -1:
+            raise _TooSteep
+        bounds.append(monomial((), [(part**S.Half, -S.One)]))
+    return Expansion(tuple(term for term in whole.terms if not term.order.holds(u)), (*whole.remainders, *bounds))
+
+
 @dataclass(frozen=True)
 class _Line:
-    """A function of one positive variable."""
+    """A function of one positive variable. Once its steep valleys are found, the walk passes over what is steep."""
 
     run: Analysis
     objective: sympy.Expr
     y: sympy.Symbol
     scope: Scope
+    steep_found: bool = False
 
     def at(self, value: Expansion) -> Expansion:
         return self.run.expand(self.objective, self.scope.binding(self.y, value))
@@ -191,13 +204,28 @@ class _Line:
     def least(self, constraints: list[Constraint]) -> tuple[Expansion, Expansion]:
         run, (low, high) = self.run, self._bounds(constraints)
         lower, upper = (run.term(end).order if end else None for end in (low, high))
+        candidates = self._in_steep_valleys(low, high)
+        line = replace(self, steep_found=bool(candidates))
         if low and high and lower and upper and run.orders.trend(upper / lower) == 0:
-            candidates = [*self._within(high - low, S.Zero, S.One, low), *self._bound(low), *self._bound(high)]
+            candidates += [*line._within(high - low, S.Zero, S.One, low), *self._bound(low), *self._bound(high)]
         else:
-            candidates = list(self._candidates(low, high, lower, upper))
+            candidates += line._candidates(low, high, lower, upper)
         if not candidates:
             raise _TooThin("the minimum lies in a thin layer, or where the objective is level")
         return reduce(partial(_lower, run), candidates)
+
+    def _in_steep_valleys(self, low: Expansion | None, high: Expansion | None) -> list[tuple[Expansion, Expansion]]:
+        run, ends = self.run, [(end, side) for end, side in ((low, 1), (high, -1)) if end]
+        if not is_steep(self.objective, self.y, self.scope):
+            return []
+        try:
+            places = stationary_points(run, self.objective, self.y, high, self.scope)
+            inside = [place for place in places if all(run.sign(place - end) == side for end, side in ends)]
+        except TooFewTerms:
+            raise
+        except NotDerived:
+            return []
+        return [(self.at(place), place) for place in inside]
 
     def _bounds(self, constraints: list[Constraint]) -> tuple[Expansion | None, Expansion | None]:
         run, ends = self.run, dict[int, Expansion]()
@@ -256,7 +284,7 @@ class _Line:
         if high and slopes[-1] != 1:
             found += [*self._within(high, S.Zero, S.One), *self._bound(high)]
         for direction, end, slope, walked in ((-1, low, slopes[0], down[::-1]), (1, high, slopes[-1], up)):
-            if end is None and slope == -direction:
+            if end is None and slope == -direction and not self.steep_found:
                 last = walked[-2].end if len(walked) > 1 else (upper if direction < 0 else lower)
                 if not found or not self._stays_above(last or ONE, direction, [value for value, _ in found]):
                     way = "falls" if direction < 0 else "grows"
@@ -294,15 +322,19 @@ class _Line:
                 return None
             except SignChange as change:
                 raise _TooSteep if isinstance(change.equation, Expansion) and self._steep(change) else change from None
-            if any(order.holds(u) for _, order in whole.terms):
-                raise _TooSteep
+            whole = _without_steep_terms(run, whole, u)
             terms = [term for term in whole.terms if u in term.coefficient.free_symbols]
             moving = Expansion(tuple(terms), whole.remainders)
             while (found := run.leading(moving)) and u not in found[0].coefficient.free_symbols:
                 moving = found[1]
             return found and (whole, *found)
 
-        parts = [smooth for piece in pieces(run, shape, low, high) if piece.found for smooth in self._smooth(piece)]
+        try:
+            parts = [smooth for piece in pieces(run, shape, low, high) if piece.found for smooth in self._smooth(piece)]
+        except _TooSteep:
+            if not self.steep_found:
+                raise
+            return
         for part in parts:
             whole, leading, rest = part.found
             u, slope = part.variable, Term(run.close(leading.coefficient.diff(part.variable)), leading.order)

@@ -25,7 +25,7 @@ from slopecheck.theory.general.asymptotics.expansions.orders import Watch
 from slopecheck.theory.general.asymptotics.methods import narration
 from slopecheck.theory.general.asymptotics.methods.finite_parts import converges
 from slopecheck.theory.general.asymptotics.methods.reversion import zero_of
-from slopecheck.theory.general.asymptotics.methods.scales import Stretch, has_kink, stretches, toward_infinity
+from slopecheck.theory.general.asymptotics.methods.scales import Stretch, branch, has_kink, stretches, toward_infinity
 from slopecheck.theory.general.asymptotics.parameters.algebra import split_power, terms_in
 from slopecheck.theory.general.asymptotics.parameters.failures import NotDerived, NoValue, SignChange, TooFewTerms
 from slopecheck.theory.general.asymptotics.parameters.inert import (
@@ -289,6 +289,9 @@ class Summand:
         run, (order,) = self.run, part.orders
         if region.lattice and region.high == oo and self._peaks_at_infinity(order, u, region.low):
             return Expansion()
+        for coefficient, _ in () if region.lattice else part.terms:  # A term that is switched off has an end there.
+            if has_kink(coefficient) and run.signs.vanishes_somewhere(coefficient):
+                branch(run, coefficient)
         slope = collected(Term(c.diff(u), m) for m, c in order.logarithm())
         direction = run.sign(slope)
         if not region.lattice or (direction > 0 and region.high == oo):

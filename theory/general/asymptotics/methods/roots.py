@@ -68,7 +68,9 @@ def _only(roots: list[Expansion]) -> Expansion:
     return roots[0]
 
 
-def crossings(run: Analysis, body: sympy.Expr, y: sympy.Symbol, scope: Scope) -> tuple[int, list[Expansion]]:
+def crossings(
+    run: Analysis, body: sympy.Expr, y: sympy.Symbol, scope: Scope, *, beyond_powers: bool = True
+) -> tuple[int, list[Expansion]]:
     """The sign of the body for the smallest y, and each y at which it changes."""
 
     def probe(value: Expansion, watch: Watch) -> tuple[int, bool]:
@@ -81,7 +83,7 @@ def crossings(run: Analysis, body: sympy.Expr, y: sympy.Symbol, scope: Scope) ->
     signs = [stretch.found[0] for stretch in (*down[::-1], *up)]
     changes = [scale for scale, (below, above) in zip(scales, pairwise(signs), strict=True) if below != above]
     for side, walked in ((-1, down), (1, up)):
-        if not changes and any(stretch.found[1] for stretch in walked):
+        if beyond_powers and not changes and any(stretch.found[1] for stretch in walked):
             raise _Logarithmic(side)
     return signs[0], [_root_at(run, body, y, scope, scale) for scale in changes if scale]
 

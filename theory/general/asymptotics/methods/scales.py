@@ -120,13 +120,14 @@ def has_kink(expression: sympy.Expr) -> bool:
 def smoothed(run: Analysis, expression: sympy.Expr, x: sympy.Symbol) -> list[Piece[sympy.Expr]]:
     """The range of x in pieces, on each of which every min, max and step has one branch."""
     span = run.signs.ranges[x]
-    return pieces(run, lambda y: _branch(run, expression.xreplace({x: y})), span.low, span.high)
+    return pieces(run, lambda y: branch(run, expression.xreplace({x: y})), span.low, span.high)
 
 
-def _branch(run: Analysis, expression: sympy.Expr) -> sympy.Expr:
+def branch(run: Analysis, expression: sympy.Expr) -> sympy.Expr:
+    """The one form that it has over the ranges of its variables. A switch inside a range is a `SignChange`."""
     if isinstance(expression, Inert) or not expression.has(*KINKS):
         return expression
-    first, *others = (_branch(run, arg) for arg in expression.args)
+    first, *others = (branch(run, arg) for arg in expression.args)
     if isinstance(expression, sympy.Min | sympy.Max):
         side = 1 if isinstance(expression, sympy.Max) else -1
         for other in others:

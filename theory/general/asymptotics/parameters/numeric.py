@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import mpmath
 import sympy
@@ -21,6 +21,7 @@ Point = Mapping[str, Fraction | Real]
 ctx = context(60)
 _WORK = 2e6
 _MOST_HARMONICS = 300
+_TAILS = {sympy.tanh: lambda z: 2 / (1 + sympy.exp(2 * z)), sympy.erf: partial(sympy.erfc, evaluate=False)}
 
 
 @lru_cache(20_000)
@@ -34,9 +35,22 @@ def tree_of(expression: sympy.Expr) -> Node:
     return grafted(to_tree(expression.xreplace({part: symbol for symbol, part in parts.items()})))
 
 
+def _by_tails(expression: sympy.Expr) -> sympy.Expr:
+    """1 - tanh z and 1 - erf z in forms that keep their digits where they are tiny."""
+
+    def rewritten(*terms: sympy.Expr) -> sympy.Expr:
+        number, rest = sympy.Add(*terms).as_coeff_Add()
+        factor, call = rest.as_coeff_Mul()
+        if abs(factor) != abs(number) or type(call) not in _TAILS:
+            return sympy.Add(*terms)
+        return number * _TAILS[type(call)](-factor / number * call.args[0])
+
+    return expression.replace(sympy.Add, rewritten) if expression.has(*_TAILS) else expression
+
+
 def _inert_tree(part: Inert) -> Node:
     if isinstance(part, Total) and not part.regularised:
-        return Node("sum" if part.lattice else "integral", tuple(map(tree_of, part.args)))
+        return Node("sum" if part.lattice else "integral", tuple(tree_of(_by_tails(arg)) for arg in part.args))
     if not isinstance(part, Root):
         raise TheoryError(f"{type(part).__name__} has no value until it is worked out")
     body, x, low, high = part.args

@@ -93,6 +93,9 @@ class Signs:
             self.varies(expression) and any(self.value(expression, i) for i in others)
         )
 
+    def vanishes_somewhere(self, expression: sympy.Expr) -> bool:
+        return any(self.value(expression, index) == 0 for index in range(len(_PLACES)))
+
     def varies(self, expression: sympy.Basic) -> bool:
         return not self.ranges.keys().isdisjoint(expression.free_symbols)
 

@@ -66,6 +66,7 @@ class Case:
     reason: str = ""
     argmin: dict[str, Law] = field(default_factory=dict)
     run: Analysis | None = None
+    valueless: bool = False  # whether the reason says that the formula has no value
 
 
 def cases(problem: Problem, terms: int, clock: Clock) -> list[Case]:
@@ -117,7 +118,8 @@ def _case(problem: Problem, cell: Cell, witness: dict[str, Fraction], terms: int
         except (NotDerived, OutOfTime, *_MISHAPS) as failure:
             if best is None and isinstance(failure, TooFewTerms) and extra != _LONGER[-1]:
                 continue
-            return best or (Case(signs.cell, witness, reason=_reason(failure)), signs)
+            failed = Case(signs.cell, witness, reason=_reason(failure), valueless=isinstance(failure, NoValue))
+            return best or (failed, signs)
         best = Case(signs.cell, witness, law, argmin=argmin, run=run), signs
         if complete:
             break

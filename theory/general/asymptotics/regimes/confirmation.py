@@ -5,7 +5,7 @@ The size is chosen so that the terms after the law should be negligible, and rai
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import islice, takewhile, zip_longest
 
@@ -25,12 +25,14 @@ POINTS = 4  # that must agree, half of them near borders; fewer will do where th
 FEWEST_POINTS = 2
 MOST_POINTS = 9
 TOLERANCE = 1e-4  # of the leading term
-ROUGH_TOLERANCE = 2e-2  # of a later term, and of the place of a minimum
+ROUGH_TOLERANCE = 1e-2  # of a later term, and of the place of a minimum that is too flat for the next
+PLACE_TOLERANCE = 1e-3
 NEAR = Fraction(15, 16)  # of the way to a border
 
 _FAR = (1e-6, 1e-12, 1e-24, 1e-48)  # how small the next term should be
 _SMALLER = 12  # sizes that are tried below those, if the evaluator does not reach them
 _SMALLEST_LOGARITHM, _LARGEST_LOGARITHM = 3.0, 1e7
+_SIZES_FOR_ZERO = (37, 1009)  # small, so that an exponentially small value can still be told from 0
 _WORK = 3e6
 _PATIENCE = 3.0  # seconds of processor time, after which the fewest points will do
 
@@ -224,7 +226,7 @@ def _places(cases: Sequence[Case]) -> Iterator[tuple[Case, dict[str, Fraction]]]
 
 @dataclass(frozen=True)
 class Confirmation:
-    """How many terms were confirmed, and which variables of a minimum. With no term, `reason` says why."""
+    """How many terms were confirmed, and which variables of a minimum. A law that failed has a `reason`."""
 
     terms: int
     argmin: tuple[str, ...] = ()
@@ -253,9 +255,9 @@ def confirm(problem: Problem, cases: Sequence[Case], count: int, clock: Clock) -
                 break
             refuted = depth if verdict is False else refuted
         for name in [name for name, times in placed.items() if 0 <= times < FEWEST_POINTS]:
-            verdict = _Trial(case.argmin[name], point, _argmin_measure(problem, name, memory), ROUGH_TOLERANCE).verdict(
-                clock
-            )
+            place = _Trial(case.argmin[name], point, _argmin_measure(problem, name, memory), PLACE_TOLERANCE)
+            if (verdict := place.verdict(clock)) is None:
+                verdict = replace(place, tolerance=ROUGH_TOLERANCE).verdict(clock)
             placed[name] = -1 if verdict is False else placed[name] + bool(verdict)
         if len(agreed) == POINTS or (len(agreed) >= FEWEST_POINTS and time.process_time() - start > _PATIENCE):
             break
@@ -265,14 +267,27 @@ def confirm(problem: Problem, cases: Sequence[Case], count: int, clock: Clock) -
     return Confirmation(min(deepest, refuted - 1), tuple(name for name in placed if placed[name] > 0), tuple(agreed))
 
 
+def confirmed_reason(problem: Problem, case: Case, clock: Clock) -> str:
+    """That a formula diverges, or has no root or no minimum, is said only if the evaluator finds no value either."""
+    if not case.valueless or case.witness is None or clock.spent:
+        return case.reason
+    try:
+        found, radius = formula_measure(problem)({**case.witness, SIZE: Fraction(10**9 + 7)}, 1e-4)
+    except TheoryError:
+        return case.reason
+    return (
+        "the formula has a value here, but no expansion of it was found" if radius < abs(found) / 100 else case.reason
+    )
+
+
 def _leading(law: Law, point: Point, measure: Measure, clock: Clock) -> bool | None:
     if law.terms:
         return _Trial(law.first(1), point, measure, TOLERANCE).verdict(clock)
     try:
-        found, radius = measure({**point, SIZE: Fraction(10**9 + 7)}, 1e-9)
+        values = [measure({**point, SIZE: Fraction(size)}, 1e-9) for size in _SIZES_FOR_ZERO]
     except TheoryError:
         return None
-    return bool(abs(found) <= radius) if radius < 1e-9 else None
+    return all(abs(found) <= radius < 1e-12 for found, radius in values) or None
 
 
 def local_exponent(problem: Problem) -> tuple[float, float] | None:
