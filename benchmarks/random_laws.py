@@ -13,6 +13,7 @@ import random
 import statistics
 import time
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 import mpmath
@@ -30,6 +31,7 @@ _CLIPPED = {"erfc": lambda x: mpmath.erfc(min(x, 1e50)), "exp": lambda x: mpmath
 FUNCTIONS = [_CLIPPED, "mpmath"]
 
 
+@cache
 def _root(expression, variable):
     def sign(v):
         return float(mpmath.atan(function(mpmath.exp(v))))

@@ -104,6 +104,7 @@ class Finding(Record):
     rivals: tuple[RivalResult, ...] = ()
     derivation: tuple[Formula, ...] = ()
     plots: tuple[Plot, ...] = ()
+    overview: tuple[Plot, ...] = ()  # what the report opens with. A grid's plots stand at its first point
     notes: tuple[str, ...] = ()
 
 
@@ -125,7 +126,6 @@ class ClaimResult(Finding):
     parameters: dict[str, str] = Field(default_factory=dict)
     assumptions: tuple[Formula, ...] = ()
     sweeps: tuple[SweepRecord, ...] = ()
-    overview: tuple[Plot, ...] = ()  # at the first point of a grid of parameters, the plots of the whole grid
 
     def _repr_html_(self) -> str:
         return notebook.render(self)

@@ -203,7 +203,8 @@ def _decide(points: Sequence[PhasePoint], data: Data, predicted: Mapping[str, fl
         ],
         rivals=rivals,
         derivation=phases.steps,
-        plots=(_diagram(judged), _ratio_plot(judged)),
+        plots=(diagram := _diagram(judged), _ratio_plot(judged)),
+        overview=(diagram,),
         notes=[
             "α_N is that of the best readout, and α_D that of the Bayes loss of sparse samples. Where α₁ ≤ 0 those "
             f"have M = {COORDINATES_A_SAMPLE} times the largest D, and the fit divides out the bend that this causes."
