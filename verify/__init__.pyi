@@ -37,6 +37,8 @@ from .core.results import RivalResult as RivalResult
 from .core.results import Series as Series
 from .core.results import Status as Status
 from .core.results_file import read_results as read_results
+from .exploring.exploration import explore as explore
+from .exploring.result import Exploration as Exploration
 from .fitting.comparison import LawFits as LawFits
 from .fitting.comparison import fit_laws as fit_laws
 from .fitting.fit import fit_law as fit_law

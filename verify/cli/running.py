@@ -113,6 +113,12 @@ def open_runner(options: RunOptions) -> "Runner":
     return Runner(workers, store, options.scheduler, tls=options.tls, trial_limit=limit, recheck=options.recheck)
 
 
+def interrupted(options: RunOptions) -> NoReturn:
+    resumes = "" if options.store == "none" else " Finished trials are stored, and the same command resumes."
+    print(f"Interrupted.{resumes}", file=sys.stderr)
+    raise typer.Exit(EXIT_INTERRUPTED) from None
+
+
 def _run(load: Callable[[], Sequence["Claim"]], options: RunOptions) -> "Results":
     parameters = parse_axes(options.assignments)
     settle = None if options.settle is None else parse_duration(options.settle, "--settle")
@@ -141,9 +147,7 @@ def _run(load: Callable[[], Sequence["Claim"]], options: RunOptions) -> "Results
                     settle=settle,
                 )
         except KeyboardInterrupt:
-            resumes = "" if options.store == "none" else " Finished trials are stored, and the same command resumes."
-            print(f"Interrupted.{resumes}")
-            raise typer.Exit(EXIT_INTERRUPTED) from None
+            interrupted(options)
 
 
 def _with_commands(results: "Results", words: Sequence[str], options: RunOptions) -> "Results":

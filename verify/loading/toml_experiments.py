@@ -31,6 +31,20 @@ from slopecheck.verify.running.sweep import Sweep
 Builder = Callable[[Settings], Any]
 
 
+def named_function(text: str, folder: Path, modules: dict[str, ModuleType]) -> Callable[..., Any]:
+    """The function that `simulate.py:loss` names. `modules` keeps the files that have been run."""
+    file, _, name = text.rpartition(":")
+    file = file.removesuffix(":")
+    if not file.lower().endswith(".py"):
+        raise InputError(f"{excerpt(text)} does not name a function: write it like 'simulate.py:loss'")
+    if file not in modules:
+        modules[file] = run_file(folder / file)
+    functions = {key: value for key, value in vars(modules[file]).items() if callable(value)}
+    if name not in functions:
+        raise unknown_name(f"function of {file}", name, functions)
+    return functions[name]  # type: ignore[no-any-return]
+
+
 @dataclass
 class Experiments:
     """Builds the checks of one TOML file. Each Python file that it names is run once."""
@@ -176,16 +190,7 @@ class Experiments:
         return prefactor * x ** formula("slope", keys.slope) * logarithm, rivals
 
     def _function(self, text: str) -> Callable[..., Any]:
-        file, _, name = text.rpartition(":")
-        file = file.removesuffix(":")
-        if not file.lower().endswith(".py"):
-            raise InputError(f"{excerpt(text)} does not name a function: write it like 'simulate.py:loss'")
-        if file not in self.modules:
-            self.modules[file] = run_file(self.folder / file)
-        functions = {key: value for key, value in vars(self.modules[file]).items() if callable(value)}
-        if name not in functions:
-            raise unknown_name(f"function of {file}", name, functions)
-        return functions[name]  # type: ignore[no-any-return]
+        return named_function(text, self.folder, self.modules)
 
     def _experiment(self, keys: Simulated, names: Sequence[str]) -> Callable[[Settings], tuple[Any, Any, list[str]]]:
         """From the parameters to the function, its arguments and notes. A built-in one takes both sizes."""

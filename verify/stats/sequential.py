@@ -27,7 +27,8 @@ def sharing(look: int) -> int:
 class Design:
     """The number of trials at each size, and the seconds that one takes.
 
-    Sizes may be added up to `limit`, after `wait` more looks. No size grows past `spread` times the trials of the largest.
+    Sizes may be added up to `limit`, after `wait` more looks. No size grows past `spread` times the trials of the
+    largest.
     """
 
     trials: Mapping[float, int]
@@ -37,7 +38,7 @@ class Design:
     wait: int = 0
 
     def for_unknown_correction(self) -> "Design":
-        """A long range gets trials first: they decide most claims, and larger sizes may lie past a floor or a cutoff."""
+        """A long range gets trials first: they decide most claims, and larger sizes may lie past a cutoff."""
         least, most = min(self.trials), max(self.trials)
         limit, wait = max(most * WIDENING, least * WIDENED_RANGE), LOOKS_BEFORE_WIDENING * (most >= least * LONG_RANGE)
         return replace(self, limit=limit, spread=MOST_SPREAD, wait=wait)

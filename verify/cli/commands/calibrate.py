@@ -18,6 +18,7 @@ HEADINGS = {
     "advice": ["family", "inconclusive", "with a plan", "settled by it", "settled wrongly"],
     "settle": ["family", "claims", "decided at the first look", "in the end", "wrongly"],
     "shapes": ["curve", "trials", "recognised", "straight line's slope supported"],
+    "forms": ["true form", "trials", "named first", "excluded", "other forms excluded", "local slopes covered"],
     "agreement": ["scenario", "true: holds", "undecided", "fails", "wrong: holds", "undecided", "fails"],
     "others": ["scenario", *STATUS_COLUMNS],
 }
@@ -56,7 +57,7 @@ def command(
 
 
 def _jobs(table: str, curves: int, seed: int) -> list[tuple[str, Callable[[], Any]]]:
-    from slopecheck.verify.calibration import families, scenarios, settling
+    from slopecheck.verify.calibration import families, forms, scenarios, settling
     from slopecheck.verify.calibration import rates as calibration
 
     if table == "slopes":
@@ -68,6 +69,9 @@ def _jobs(table: str, curves: int, seed: int) -> list[tuple[str, Callable[[], An
     if table == "shapes":
         shapes = [(name, trials) for name in scenarios.NO_POWER_LAWS for trials in (24, 1)]
         return [(name, partial(calibration.recognise, name, trials, curves, seed)) for name, trials in shapes]
+    if table == "forms":
+        truths = [(name, trials) for name in forms.TRUTHS for trials in (24, 1)]
+        return [(name, partial(forms.form_rates, name, trials, curves, seed)) for name, trials in truths]
     chosen = scenarios.AGREEMENTS if table == "agreement" else scenarios.SCENARIOS
     return [(name, partial(calibration.run_scenario, name, each, curves, seed)) for name, each in chosen.items()]
 
@@ -78,8 +82,9 @@ def _cells(table: str, row: Any) -> list[str]:
         return [row.family, *("-" if ours is None else f"{ours:.1%} ({line:.1%})" for ours, line in pairs)]
     if table in ("advice", "settle"):
         return [str(value) for value in asdict(row).values()]
-    if table == "shapes":
-        return [row.shape, str(row.trials), f"{row.recognised:.1%}", f"{row.line_supported:.1%}"]
+    if table in ("shapes", "forms"):
+        name, trials, *shares = asdict(row).values()
+        return [name, str(trials), *(f"{share:.1%}" for share in shares)]
     digits = 2 if table == "agreement" else 1
     return [row.scenario, *(f"{share:.{digits}%}" for share in (*row.true_claim.values(), *row.wrong_claim.values()))]
 
