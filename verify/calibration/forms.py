@@ -40,6 +40,10 @@ TRUTHS: dict[str, tuple[str, Truth]] = {
     "power": ("power", lambda rng, x, slope: x**slope),
     "power, corrected": ("power", lambda rng, x, slope: x**slope * correction(rng, x, slope)(x)),
     "power-log": ("power-log", lambda rng, x, slope: x**slope * np.log(x) ** rng.choice([-1, 1, 2])),
+    "power-log, another unit": (
+        "power-log",
+        lambda rng, x, slope: x**slope * (rng.uniform(1, 4) + np.log(x / x[0])) ** rng.choice([-1, 1, 2]),
+    ),
     "floor": ("floor", _floor),
     "floor, corrected": ("floor", lambda rng, x, slope: _floor(rng, x, slope) * correction(rng, x, slope)(x)),
     "broken": ("broken", _broken),

@@ -91,8 +91,13 @@ def _close(forms: Sequence[FormFit]) -> list[FormFit]:
     return [forms[0], *(each for each in forms[1:] if each.fits and each.behind < forms[0].behind + CLOSE)]
 
 
+def _description(form: FormFit) -> str:
+    is_cut_off = form.name == EXPONENTIAL and "slope" in form.parameters
+    return "a power law with an exponential cutoff" if is_cut_off else _DESCRIPTIONS[form.name]
+
+
 def _reading(forms: Sequence[FormFit]) -> str:
-    best, *others = (_DESCRIPTIONS[each.name] for each in _close(forms))
+    best, *others = map(_description, _close(forms))
     if not forms[0].fits:
         return f"No form that was tried fits. The nearest is {best}. Try a narrower range of sizes."
     corrected = ", with a correction at small sizes" * ("correction" in forms[0].parameters)
@@ -114,7 +119,7 @@ def _cautions(curve: Curve, sizes: int) -> list[str]:
 
 def _suggestion(best: FormFit, without_log: Callable[[float], Curve], curve: Curve, sizes: Floats) -> Suggestion | None:
     """The slope as a claim would judge it, which allows for more than the best form does."""
-    if best.name == EXPONENTIAL or "ceiling" in best.parameters:
+    if "slope" not in best.parameters or "ceiling" in best.parameters:
         return None
     options: dict[str, Any] = {}
     if best.name == FLOOR:
@@ -128,7 +133,7 @@ def _suggestion(best: FormFit, without_log: Callable[[float], Curve], curve: Cur
     reading = read_curve(curve, None, options.get("correction", "unknown"))
     estimate, interval = reading.estimate, reading.interval
     if estimate is None:
-        if not best.fits:
+        if not best.fits or best.name == EXPONENTIAL:
             return None
         estimate, interval = best.parameters["slope"], best.intervals["slope"]
     return Suggestion(slope=_simplest(estimate, interval), estimate=estimate, interval=interval, **options)

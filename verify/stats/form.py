@@ -17,7 +17,7 @@ EXCLUSION_LEVEL = 0.005  # of each of two tests
 LEAST_SCATTER, MOST_FORM_ERROR = 1e-6, 0.01
 # The better variant is the best of many, which is allowed for by this many more degrees of freedom.
 SELECTION_DOF = 2
-STEP = 1e-6
+STEP, LARGEST_LOG = 1e-6, 700
 
 
 @dataclass(frozen=True)
@@ -158,8 +158,12 @@ def _parameters(solved: _Solved, whiten: Floats, multiple: float) -> tuple[dict[
     spread = (axes / norms).T / np.maximum(singular, 1e-12)
     parameters, intervals = {}, {}
     for name, value in shown.items():
+        if name in LOG_SCALED and abs(value) > LARGEST_LOG:
+            continue  # No float holds it.
         gradient = np.array([solved.variant.shown(each)[name] - value for each in moved]) / STEP
         ends = value + multiple * np.hypot.reduce(gradient @ spread) * np.array([0, -1, 1])
-        centre, low, high = np.exp(np.clip(ends, -700, 700)) if name in LOG_SCALED else np.clip(ends, -1e300, 1e300)
+        centre, low, high = (
+            np.exp(np.clip(ends, -LARGEST_LOG, LARGEST_LOG)) if name in LOG_SCALED else np.clip(ends, -1e300, 1e300)
+        )
         parameters[name], intervals[name] = float(centre), (float(low), float(high))
     return parameters, intervals
