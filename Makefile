@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 LOWEST := build/lowest
+# pip compiles on one core. A file that this Python cannot compile is never imported by it.
+COMPILE := $(BIN)/python -m compileall -qq -j 0 $(VENV)/lib >/dev/null 2>&1 || true
 
 .PHONY: report test test-lowest lint
 
@@ -24,11 +26,13 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.product: pyproject.toml requirements.lock | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable .
+	$(BIN)/pip install --quiet --no-compile --constraint requirements.lock --editable .
+	@$(COMPILE)
 	touch $@
 
 $(VENV)/.dev: pyproject.toml requirements.lock | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-compile --constraint requirements.lock --editable ".[dev]"
+	@$(COMPILE)
 	touch $@ $(VENV)/.product
 
 # The product's dependencies at their floors. The second install adds the newest test tools, and leaves those alone.
