@@ -43,6 +43,8 @@ def table(laws):
         ("integral(integral(y*exp(-n*x*y), x, 0, 1), y, 0, 1)", "n -> oo", [], "1/n"),
         ("expect(max(0, x - n), x ~ normal(0, 1))", "n -> oo", [], "exp(-n**2/2)/(sqrt(2*pi)*n**2)"),
         ("minimum((1 - m*x)^n + s*x, x, x <= 1/m)", "n -> oo", ["m > 0", "s > 0"], "s*log(n)/(m*n)"),
+        ("integral(exp(-1/x - n*x), x, 0, oo)", "n -> oo", [], "sqrt(pi)*n**(-3/4)*exp(-2*sqrt(n))"),
+        ("integral(x^n*exp(-x), x, 0, oo)", "n -> oo", [], "sqrt(2*pi*n)*(n/E)**n"),
         ("minimum(exp(-M^g) + M/n, M)", "n -> oo", ["g > 0"], "log(n)**(1/g)/n"),
         ("minimum(exp(-N) + exp(-D), N, D, N*D = n)", "n -> oo", [], "2*exp(-sqrt(n))"),
         ("minimum(M^(-1/2) + M/n + exp(-n/M^2), M)", "n -> oo", [], "(log(n)/(4*n))**(1/4)"),

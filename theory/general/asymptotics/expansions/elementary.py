@@ -127,10 +127,16 @@ def _exp_between_scales(run: Analysis, argument: Expansion) -> Expansion | None:
     moving = Expansion(terms, tuple(filter(orders.is_watched, argument.remainders)))
     large = [t for t in moving.terms if orders.glance(t.order) > 0 and not run.signs.is_zero(run.close(t.coefficient))]
     if not large:
+        if any(orders.glance(remainder) > 0 for remainder in moving.remainders):  # as beside a peak
+            raise TooFewTerms("an exponent is not known closely enough to find where it changes")
         return None
     for watch in orders.watches:
         if own := [term for term in large if watch.level in term.order.levels]:
             _mark_next_scale(run, own, tuple(r for r in moving.remainders if watch.level in r.levels))
+            # n log k - k peaks where its slopes meet, at k = n, which is before its terms do.
+            slopes = Expansion(tuple(Term(c, order.slope(watch.level)) for c, order in own))
+            if slopes.terms != tuple(own):
+                run.leading(slopes)
     with run.signs.mode("glance"), orders.unwatched():
         if all(orders.glance(remainder) < 0 for remainder in argument.remainders):
             return exp(run, argument)

@@ -67,6 +67,11 @@ class Monomial:
         powers = tuple(pair for pair in self.powers if pair[0][0] == level)
         return Monomial(powers, tuple(pair for pair in self.growth if level in pair[0].levels))
 
+    def slope(self, level: int) -> "Monomial":
+        """The order of U d/dU for that level's size U, which takes one off a bare power of log U."""
+        own = self.at_level(level)
+        return self if own.growth or own.power_of((level, 0)) != 0 else self / generator((level, 2))
+
     def changed(self, change: Callable[[sympy.Expr], sympy.Expr]) -> "Monomial":
         growth = [(part.changed(change), change(coefficient)) for part, coefficient in self.growth]
         return monomial(((key, change(power)) for key, power in self.powers), growth)

@@ -12,7 +12,7 @@ from sympy import S, oo
 
 from slopecheck.theory.general.asymptotics.expansions.analysis import Analysis, Scope
 from slopecheck.theory.general.asymptotics.expansions.expansion import Expansion, Term, collected
-from slopecheck.theory.general.asymptotics.expansions.monomial import ONE, Monomial, generator, monomial
+from slopecheck.theory.general.asymptotics.expansions.monomial import ONE, Monomial, monomial
 from slopecheck.theory.general.asymptotics.expansions.orders import Watch
 from slopecheck.theory.general.asymptotics.methods import narration
 from slopecheck.theory.general.asymptotics.methods.geometric import Constraint, Optimum, balanced, power_product
@@ -251,15 +251,9 @@ class _Line:
         except NoValue:
             return None
         level = watch.level
-
-        def derivative(order: Monomial) -> Monomial:
-            """The order of U d/dU, which takes one off a power of log U."""
-            own = order.at_level(level)
-            return order if own.growth or own.power_of((level, 0)) != 0 else order / generator((level, 2))
-
-        moving = {derivative(term.order): term for term in found.terms if level in term.order.levels}
+        moving = {term.order.slope(level): term for term in found.terms if level in term.order.levels}
         rates = tuple(Term(term.coefficient, order) for order, term in moving.items())
-        leading = run.leading(Expansion(rates, tuple(derivative(r) for r in found.remainders if level in r.levels)))
+        leading = run.leading(Expansion(rates, tuple(r.slope(level) for r in found.remainders if level in r.levels)))
         if leading is None:
             return 0
         with run.orders.unwatched():

@@ -287,7 +287,7 @@ def _leading(law: Law, point: Point, measure: Measure, clock: Clock) -> bool | N
         values = [measure({**point, SIZE: Fraction(size)}, 1e-9) for size in _SIZES_FOR_ZERO]
     except TheoryError:
         return None
-    return all(abs(found) <= radius < 1e-12 for found, radius in values) or None
+    return all(abs(found) <= radius < 1e-12 for found, radius in values)
 
 
 def local_exponent(problem: Problem) -> tuple[float, float] | None:
