@@ -180,12 +180,19 @@ KNOWN = [
 
 def _number(law, values):
     """A Fourier series here falls exponentially, so its first terms are enough."""
-    law = law.replace(sympy.Sum, lambda body, limits: sum(body.xreplace({limits[0]: j}) for j in range(1, 13)))
-    return law.xreplace(values).evalf(20)
+
+    def added(series):
+        term = sympy.lambdify([series.variables[0], *values], series.function, "mpmath")
+        return sympy.Float(sum(term(j, *map(float, values.values())) for j in range(1, 13)))
+
+    return law.xreplace({series: added(series) for series in law.atoms(sympy.Sum)} | values).evalf(20)
 
 
 def agrees(law, expected, size, point):
     """Whether two laws are the same, at a point of the parameters and at two sizes."""
     values = {sympy.Symbol(name): value for name, value in point.items()}
     everywhere = (values | {sympy.Symbol(size): sympy.Float(n, 30)} for n in (1234, 10**9 + 7))
-    return all(abs(_number(law, at) / _number(sympy.sympify(expected), at) - 1) < 1e-8 for at in everywhere)
+    return all(
+        abs(_number(law, at) / _number(sympy.sympify(expected, {"re": sympy.Function("re")}), at) - 1) < 1e-8
+        for at in everywhere
+    )

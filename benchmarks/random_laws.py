@@ -33,11 +33,14 @@ FUNCTIONS = [_CLIPPED, "mpmath"]
 
 @cache
 def _root(expression, variable):
+    @cache
     def sign(v):
-        return float(mpmath.atan(function(mpmath.exp(v))))
+        with mpmath.workdps(8):  # An integral inside it is slow to reach more digits than are needed.
+            return float(mpmath.atan(function(mpmath.exp(v))))
 
     function = sympy.lambdify(variable, expression, FUNCTIONS)
-    return sympy.exp(optimize.brentq(sign, -60, 60, xtol=1e-12))
+    reach = next(reach for reach in (1, 4, 60) if sign(-reach) * sign(reach) < 0)
+    return sympy.exp(optimize.brentq(sign, -reach, reach, xtol=1e-7))
 
 
 def _integral(body, limits):
