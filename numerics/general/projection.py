@@ -2,6 +2,8 @@
 
 import torch
 
+SUBTRACTABLE = 1e-8  # of the total: a loss above this keeps about six digits when it is found by subtraction
+
 
 def unexplained_shares(vectors: torch.Tensor) -> torch.Tensor:
     """1 - P_jj for each coordinate j, where P projects on the span of the independent columns of `vectors`.
@@ -21,3 +23,18 @@ def unexplained_shares(vectors: torch.Tensor) -> torch.Tensor:
     basis = torch.linalg.householder_product(reflectors, scales)[..., rank:, :]
     shares = torch.cat([outside.square().sum(-2), (1 - basis.square().sum(-1)).clamp(min=0)], -1)
     return torch.empty_like(shares).scatter_(-1, order, shares)
+
+
+def unexplained_variance(vectors: torch.Tensor, variance: torch.Tensor) -> torch.Tensor:
+    """Σ_j variance_j (1 - P_jj). Where the result cannot be tiny, the normal equations give it in a third of the work.
+
+    The rows of `vectors` must be of about the size √variance_j, up to one common factor.
+    """
+    total = variance.sum()
+    if variance.sort().values[: -vectors.shape[-1]].sum() > SUBTRACTABLE * total:
+        triangle, failed = torch.linalg.cholesky_ex(vectors.mT @ vectors)
+        if not failed.any():
+            basis = torch.linalg.solve_triangular(triangle, vectors.mT, upper=False)
+            loss: torch.Tensor = total - basis.square_().sum(-2) @ variance
+            return loss
+    return unexplained_shares(vectors) @ variance

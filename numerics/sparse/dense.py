@@ -6,13 +6,13 @@ import numpy as np
 import torch
 
 from slopecheck.numerics.general.errors import ExperimentError
-from slopecheck.numerics.general.projection import unexplained_shares
+from slopecheck.numerics.general.projection import unexplained_variance
 from slopecheck.numerics.general.resources import require_device, require_memory
 from slopecheck.numerics.general.wishart import draw_triangular_factor
 from slopecheck.numerics.sparse.model import Floats, SparseModel, log_indices
+from slopecheck.numerics.sparse.readout import Spectrum
 
 FEWEST_ENTRIES = 50  # a row, on average; with these and M ≥ 2D, the rows are independent beyond all doubt
-DRAWN_A_ROW, DRAWN_BESIDES = 4, 64
 SMALLEST_LOSS = 1e-26  # a residual's entries are rounded at 1e-16, and the loss adds their squares
 
 
@@ -24,21 +24,21 @@ def bayes_loss_of_full_rows(D: int, seed: int, *, model: SparseModel, device: st
     if chance.sum() < FEWEST_ENTRIES or model.M < 2 * D:
         raise ExperimentError("these samples may be linearly dependent: lower alpha1 or raise M")
     coins = np.random.default_rng(seed).random((len(chance), D))
-    columns = np.sign(coins - chance / 2) * (coins < chance) * np.exp(model.log_amplitude(log_index))[:, None]
+    signs = (coins < chance).view(np.int8) - 2 * (coins < chance / 2).view(np.int8)
+    columns = signs * np.exp(model.log_amplitude(log_index))[:, None]
     variance = torch.as_tensor(model.variance(log_index), device=require_device(device))
-    return float(variance @ unexplained_shares(torch.as_tensor(columns, device=variance.device)))
+    return float(unexplained_variance(torch.as_tensor(columns, device=variance.device), variance))
 
 
-def minimum_norm_fit(samples: torch.Tensor, embedding: torch.Tensor) -> torch.Tensor:
-    """T with θ = T w: the minimum-norm least-squares readout of the features u x, for labels w·x. Rows are x and u."""
-    features = samples @ embedding.T
-    tall = features.shape[0] >= features.shape[1]
-    orthogonal, triangle = torch.linalg.qr(features if tall else features.T)
-    if tall:
-        fit: torch.Tensor = torch.linalg.solve_triangular(triangle, orthogonal.T @ samples, upper=True)
-    else:
-        fit = orthogonal @ torch.linalg.solve_triangular(triangle.T, samples, upper=False)
-    return fit
+def minimum_norm_fit(samples: torch.Tensor, embedding: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """T and the mean of ‖θ‖² over w, where the minimum-norm readout θ of the features u x predicts (T w)·x.
+
+    The labels are w·x. Rows are x and u, and `samples` is (sets, D, coordinates), with D at most the features.
+    θ = Fᵀ(FFᵀ)⁻¹X w for F = X uᵀ. Cholesky's method keeps its digits where only the rows' sizes make FFᵀ ill conditioned.
+    """
+    mapped = torch.linalg.multi_dot([samples.flatten(0, 1), embedding.T, embedding]).view(samples.shape)
+    dual = torch.cholesky_solve(samples, torch.linalg.cholesky(mapped @ samples.mT))
+    return mapped.mT @ dual, (samples * dual).sum((1, 2))
 
 
 def _gaussian_rows(count: float, columns: int, rng: np.random.Generator) -> Floats:
@@ -50,37 +50,28 @@ def _gaussian_rows(count: float, columns: int, rng: np.random.Generator) -> Floa
     return rows / math.sqrt(count)
 
 
-def gaussian_student_loss(model: SparseModel, D: float, N: float, rng: np.random.Generator, device: str) -> float:
+def gaussian_student_loss(
+    model: SparseModel, D: float, N: float, rng: np.random.Generator, device: str, draws: int = 1
+) -> float:
     """Draw D Gaussian samples and N features, train the minimum-norm student, and average its loss over the teacher.
 
-    The first 4·min(N, D) + 64 coordinates are drawn as they are, and the others as equal ones with the same Σ λ_j and
-    Σ λ_j². Those are turned so that the fewer of the samples and the features lie in min(N, D) of them.
+    A student depends on the fewer of the two only through their span, so they are drawn as a `Spectrum` draws them.
+    The result is the mean over `draws` sets of those.
     """
     fewer = int(min(N, D))
     if fewer >= model.M:
         return 0.0
-    drawn = DRAWN_A_ROW * fewer + DRAWN_BESIDES
-    drawn = int(model.M) if 2 * drawn >= model.M else drawn
-    require_memory(48.0 * (drawn + fewer) ** 2, f"a student on dense data, with min(N, D) = {fewer}", "lower N or D")
-    variance, few, unreached = model.variance(log_indices(drawn)), rng.standard_normal((fewer, drawn)), 0.0
-    if variance[fewer] < SMALLEST_LOSS:
+    require_memory(
+        48.0 * min(5 * fewer + 64, model.M) ** 2, f"a dense student with min(N, D) = {fewer}", "lower N or D"
+    )
+    if model.variance(np.log([fewer + 1.0]))[0] < SMALLEST_LOSS:
         raise ExperimentError("the loss falls below what float64 holds: use a smaller size, alpha1 or alpha2")
-    if tail := model.variance_beyond(drawn):
-        equals = max(1, round(tail**2 / model.variance_beyond(drawn, power=2)))
-        turned = draw_triangular_factor(equals, fewer, rng).T
-        few, variance = np.hstack([few, turned]), np.append(variance, np.full(turned.shape[1], tail / equals))
-        unreached = tail * (1 - turned.shape[1] / equals)
-    arrays = few, _gaussian_rows(max(N, D), len(variance), rng), np.sqrt(variance)
-    fewer_rows, more_rows, deviation = (torch.as_tensor(array, device=require_device(device)) for array in arrays)
-    # A student depends on the fewer of the two only through their span, and a basis keeps the solve well conditioned.
-    basis = torch.linalg.qr((fewer_rows * deviation).T)[0].T
-    identity = torch.eye(len(variance), dtype=basis.dtype, device=basis.device)
-    if D <= N:
-        fit = minimum_norm_fit(basis, more_rows)
-        residual = deviation[:, None] * (more_rows.T @ fit - identity)
-        noise = fit.square().sum()  # what the features of a coordinate that no sample reaches add to the prediction
-    else:  # in whitened coordinates
-        fit = minimum_norm_fit(more_rows, basis)
-        residual = (basis.T @ fit - identity) * deviation
-        noise = torch.linalg.pinv(more_rows @ basis.T).square().sum()  # coordinates with no feature are label noise
-    return float(residual.square().sum() + unreached * (1 + noise / max(N, D)))
+    spectrum = Spectrum.of(model, fewer)
+    arrays = spectrum.draw(draws, rng).mT, _gaussian_rows(max(N, D), len(spectrum.variance), rng), spectrum.variance
+    few, many, variance = (torch.as_tensor(array, device=require_device(device)) for array in arrays)
+    # With N < D, least squares in whitened coordinates is the transpose of this fit, and has the same loss.
+    residual, norm = minimum_norm_fit(few * variance.sqrt(), many)
+    residual.diagonal(0, 1, 2).sub_(1)
+    # A coordinate that the fewer do not reach is lost, and its share of the others adds noise to the prediction.
+    losses = residual.square_().sum(2) @ variance + spectrum.unreached * (1 + norm / max(N, D))
+    return float(losses.mean())

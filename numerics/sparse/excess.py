@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from slopecheck.numerics.sparse.model import Floats, Integers, SparseModel
-from slopecheck.numerics.sparse.sampler import Entries, Layout, Sample, without_repeats
+from slopecheck.numerics.sparse.sampler import Entries, Layout, Sample, layout_of, without_repeats
 from slopecheck.numerics.sparse.span import analyse_span, block_labels, draw_span, draw_spanning_sample, peel
 
 LAST_ROWS = 256  # tried against one draw of the other rows
@@ -20,7 +20,7 @@ CERTAIN_RATE = 40.0  # a clock this fast stands for p = 1, to within rounding
 
 def estimate_excess(model: SparseModel, size: int, rng: np.random.Generator, device: str = "cpu") -> float:
     """One draw whose mean is the mean excess of `size` samples."""
-    layout = Layout(model, size)
+    layout = layout_of(model, size)
     if size == 1 or not 0 < size * layout.tail_rate**2 < COMMON_PAIRS:
         return draw_span(model, size, rng, device).excess_loss
     others = draw_spanning_sample(layout, size - 1, rng)
@@ -41,8 +41,7 @@ def estimate_excess(model: SparseModel, size: int, rng: np.random.Generator, dev
 
 def _draw_last_rows(layout: Layout, known: Floats, rng: np.random.Generator) -> tuple[Integers, Floats, Floats]:
     """Entries, as (which row, log index), on the coordinates that are not `known`, and each row's weight."""
-    with np.errstate(divide="ignore"):
-        rates = np.minimum(-np.log1p(-layout.probability), CERTAIN_RATE)
+    rates = np.minimum(layout.rates, CERTAIN_RATE)
     rates[layout.head_positions(known)] = 0
     clocks = np.append(rates, layout.tail_rate)
     total = clocks.sum()
@@ -51,7 +50,7 @@ def _draw_last_rows(layout: Layout, known: Floats, rng: np.random.Generator) -> 
     in_tail = clock == layout.head
     log_index, real = np.log(clock + 1.0), np.ones(len(clock), dtype=np.bool_)
     log_index[in_tail], real[in_tail] = layout.propose_tail(int(in_tail.sum()), rng)
-    real &= ~np.isin(log_index, known)
+    real &= np.searchsorted(known, log_index) == np.searchsorted(known, log_index, side="right")
     order = np.argsort(log_index[real])
     row, log_index = without_repeats(
         np.repeat(np.arange(LAST_ROWS), rings)[real][order], log_index[real][order], LAST_ROWS

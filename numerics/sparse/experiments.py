@@ -9,7 +9,7 @@ from slopecheck.numerics.sparse.dense import gaussian_student_loss
 from slopecheck.numerics.sparse.excess import estimate_excess
 from slopecheck.numerics.sparse.model import SparseModel, require_size
 from slopecheck.numerics.sparse.readout import draw_readout_loss
-from slopecheck.numerics.sparse.sampler import Layout, draw_coverage, draw_sample
+from slopecheck.numerics.sparse.sampler import draw_coverage, draw_sample, layout_of
 from slopecheck.numerics.sparse.span import draw_span
 from slopecheck.numerics.sparse.student import draw_interpolating_loss, draw_student_loss
 
@@ -50,6 +50,11 @@ def capacity_loss(N: int, seed: int, *, model: SparseModel, device: str = "cpu")
     return draw_readout_loss(model, N, np.random.default_rng(seed), device)
 
 
+def mean_capacity_loss(N: int, seed: int, *, model: SparseModel, work: int, device: str = "cpu") -> float:
+    """Its mean over work/N embeddings, or one. Small ones are drawn far more quickly side by side."""
+    return draw_readout_loss(model, N, np.random.default_rng(seed), device, draws=max(1, work // N))
+
+
 def student_loss(D: float, seed: int, *, N: float, model: SparseModel, device: str = "cpu") -> float:
     """The loss of the minimum-norm student with N features, trained on D sparse samples. One may be infinite."""
     _require_sizes(N, D)
@@ -57,7 +62,7 @@ def student_loss(D: float, seed: int, *, N: float, model: SparseModel, device: s
     if math.isinf(D):
         return draw_readout_loss(model, int(N), rng, device)
     # The seen count is a sum of coin tosses with mean under the bound, so it passes this once in e^50 trials.
-    bound = Layout(model, D).seen_bound
+    bound = layout_of(model, D).seen_bound
     if min(D, model.M, bound + 10 * math.sqrt(bound) + 35) <= N:
         return draw_interpolating_loss(draw_span(model, int(D), rng, device), N, rng)
     return draw_student_loss(draw_sample(model, int(D), rng), N, rng, device)
@@ -67,6 +72,14 @@ def dense_student_loss(D: float, seed: int, *, N: float, model: SparseModel, dev
     """The same student on Gaussian data with the same variances."""
     _require_sizes(N, D)
     return gaussian_student_loss(model, D, N, np.random.default_rng(seed), device)
+
+
+def mean_dense_student_loss(
+    D: int, seed: int, *, N: float, model: SparseModel, work: int, device: str = "cpu"
+) -> float:
+    """Its mean over work/D sets of samples, or one. The students share their embedding."""
+    _require_sizes(N, D)
+    return gaussian_student_loss(model, D, N, np.random.default_rng(seed), device, draws=max(1, work // D))
 
 
 def _require_sizes(N: float, D: float) -> None:

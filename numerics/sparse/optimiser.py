@@ -14,21 +14,25 @@ def descend(
 ) -> Iterator[Tensor]:
     """θ after each step of gradient descent, or of Nesterov's method if there is a `momentum`.
 
-    `features` is (..., D, N) and `targets` is (..., D, 1). Each entry of `step` and `momentum` is a run of its own,
+    `features` is (D, N) and `targets` (D, 1), or a batch of those. Each entry of `step` and `momentum` is a run of its own,
     and a column of θ. With `clip`, a gradient longer than that is scaled down to it.
 
     >>> one = torch.ones(1, 1)
     >>> [theta.item() for theta in islice(descend(one, one, torch.tensor([0.5])), 3)]
     [0.5, 0.75, 0.875]
     """
-    transposed = features.mT.contiguous()
-    theta = ahead = features.new_zeros((*transposed.shape[:-1], len(step)))
+    hessian, pull = features.mT @ features, features.mT @ targets
+    theta = ahead = features.new_zeros((*pull.shape[:-1], len(step)))
+    add_product, overshoot = (
+        torch.addmm if hessian.dim() == 2 else torch.baddbmm,
+        None if momentum is None else 1 + momentum,
+    )
     while True:
-        gradient = transposed @ (features @ ahead - targets)
+        downhill = add_product(pull, hessian, ahead, alpha=-1)
         if clip is not None:
-            gradient = gradient * (clip / torch.linalg.vector_norm(gradient, dim=-2, keepdim=True)).clamp(max=1)
-        earlier, theta = theta, torch.addcmul(ahead, gradient, step, value=-1)
-        ahead = theta if momentum is None else torch.addcmul(theta, theta - earlier, momentum)
+            downhill.div_(torch.linalg.vector_norm(downhill, dim=-2, keepdim=True).div_(clip).clamp_(min=1))
+        earlier, theta = theta, torch.addcmul(ahead, downhill, step)
+        ahead = theta if overshoot is None else torch.lerp(earlier, theta, overshoot)
         yield theta
 
 

@@ -1,11 +1,12 @@
 """Loss curves of a student with ReLU features, φ = ReLU(u x), on M coordinates.
 
 One trial is a whole curve on nested features or samples, by two fits: minimum norm, and a fixed number of
-Nesterov steps. Both act on the eigenvalues of one Gram matrix.
+Nesterov steps. Both act on the eigenvalues of one Gram matrix. The small sizes are the noisiest and the cheapest, so
+with `groups`, a point of the curve is the geometric mean over up to that many students, on disjoint features or samples.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,15 +16,16 @@ from torch import Tensor
 
 from slopecheck.numerics.general.resources import require_device, require_memory
 from slopecheck.numerics.sparse import experiments
-from slopecheck.numerics.sparse.model import Floats, SparseModel, log_indices
+from slopecheck.numerics.sparse.model import Floats, Integers, SparseModel, log_indices
 from slopecheck.numerics.sparse.optimiser import nesterov_gains
 
 METHODS = ("minimum norm", "Nesterov")
 MOMENTUM = 0.99
-TEACHERS = 16
+AXES, TEACHERS = 20, 12
 TILT = 1.5  # coordinates added to a row of the importance sample, on average
 ROWS_A_FEATURE = 64  # of the importance sample that stands for D = ∞
 TEST_ROWS = 4096
+KERNEL_TEST_ROWS = 1024  # fewer do, since a small training set is much the greater noise
 DENSE_TEST_ROWS = 512
 NULL = 1e-14  # an eigenvalue this far below the largest is rounding error
 
@@ -49,7 +51,8 @@ def draw_sparse_points(model: SparseModel, count: int, rng: np.random.Generator,
     extra = np.exp(-log_index[1:])
     extra *= tilt / extra.sum()
     rung = np.repeat(np.arange(1, len(log_index)), rng.poisson(count * (own + extra)))
-    keys = np.unique(np.concatenate([np.arange(count), rung * count + rng.integers(count, size=len(rung))]))
+    keys = np.sort(np.concatenate([np.arange(count), rung * count + rng.integers(count, size=len(rung))]))
+    keys = keys[np.diff(keys, prepend=-1) > 0]
     columns, rows = np.divmod(keys, count)
     log_odds = np.append(0.0, np.log(np.expm1(own) / np.expm1(own + extra)))
     values = rng.choice([-1.0, 1.0], len(keys)) * np.exp(model.log_amplitude(log_index))[columns]
@@ -62,12 +65,18 @@ def draw_dense_points(model: SparseModel, count: int, rng: np.random.Generator) 
     return Points(rng.standard_normal((count, len(deviation))) * deviation, np.full(count, 1 / count))
 
 
+def distinct_rows(rows: Floats | csr_array) -> tuple[Integers, Integers]:
+    """Where each distinct row first appears, and which of those each row is."""
+    if isinstance(rows, np.ndarray):
+        return np.arange(len(rows)), np.arange(len(rows))
+    fingerprint = rows.sign() @ np.random.default_rng(0).random(rows.shape[1])
+    _, first, group = np.unique(fingerprint, return_index=True, return_inverse=True)
+    return first, group
+
+
 def merged(points: Points) -> Points:
     """Equal sparse rows as one, with their weights added. Frequent patterns repeat a great deal."""
-    if isinstance(points.rows, np.ndarray):
-        return points
-    fingerprint = points.rows.sign() @ np.random.default_rng(0).random(points.rows.shape[1])
-    _, first, group = np.unique(fingerprint, return_index=True, return_inverse=True)
+    first, group = distinct_rows(points.rows)
     return Points(points.rows[first], np.bincount(group, points.weights).astype(np.float64))
 
 
@@ -77,11 +86,14 @@ def arc_cosine_kernel(left: Floats | csr_array, right: Floats | csr_array, devic
     >>> arc_cosine_kernel(np.array([[2.0, 0.0]]), np.array([[1.0, 0.0], [-1.0, 0.0]])).tolist()
     [[1.0, 0.0]]
     """
-    products = left @ right.T
-    inner = _tensor(products if isinstance(products, np.ndarray) else products.toarray(), device)
-    norms = torch.outer(*(_tensor(np.sqrt((each * each).sum(axis=1)), device) for each in (left, right)))
-    cosine = (inner / norms).clamp(-1, 1)
-    return norms * (((1 - cosine) * (1 + cosine)).sqrt() + (-cosine).arccos() * cosine) / (2 * math.pi)
+    inverse_norms = [1 / np.sqrt((each * each).sum(axis=1)) for each in (left, right)]
+    if not isinstance(right, np.ndarray):  # only the coordinates that it uses, as a dense matrix
+        used = np.unique(right.indices)
+        left, right = left[:, used], right[:, used].toarray()
+    across, down = (_tensor(each, device) for each in inverse_norms)
+    cosine = _tensor(left @ (right.T * inverse_norms[1]), device).mul_(across[:, None]).clamp_(-1, 1)
+    sine = (1 - cosine).mul_(1 + cosine).sqrt_()
+    return sine.addcmul_(cosine.neg().arccos_(), cosine).div_(2 * math.pi * across[:, None]).div_(down)
 
 
 def _tensor(array: Floats, device: str) -> Tensor:
@@ -99,8 +111,13 @@ def fits(gram: Tensor, right: Tensor, doublings: int) -> Iterator[Tensor]:
         yield vectors @ (gains[:, None] * parts)
 
 
-def _curves(losses: Sequence[Sequence[float]]) -> Curves:
-    return {method: [each[k] for each in losses] for k, method in enumerate(METHODS)}
+def _curves(losses: Callable[[slice], Sequence[float]], sizes: Sequence[int], largest: int, groups: int) -> Curves:
+    """`losses` gives each method's loss on one slice of the features or samples."""
+    found = [
+        np.log([losses(slice(k * size, (k + 1) * size)) for k in range(min(groups, largest // size))]).mean(0)
+        for size in sizes
+    ]
+    return dict(zip(METHODS, np.exp(found).T.tolist(), strict=True))
 
 
 def _weighted(points: Points, matrix: Floats, device: str) -> Tensor:
@@ -108,8 +125,10 @@ def _weighted(points: Points, matrix: Floats, device: str) -> Tensor:
 
 
 def _draw_teachers(model: SparseModel, rng: np.random.Generator) -> Floats:
-    """Scaled so that a sum of squares over them is a mean."""
-    return rng.standard_normal((int(model.M), TEACHERS)) / math.sqrt(TEACHERS)
+    """A sum of squares over them is a mean over w. The first coordinates, which would be the noisiest, have one each."""
+    teachers = np.eye(int(model.M), AXES + TEACHERS)
+    teachers[AXES:, AXES:] = rng.standard_normal(teachers[AXES:, AXES:].shape) / math.sqrt(TEACHERS)
+    return teachers
 
 
 def sparse_width_curves(
@@ -120,6 +139,7 @@ def sparse_width_curves(
     sizes: Sequence[int],
     doublings: int,
     rows_a_feature: int = ROWS_A_FEATURE,
+    groups: int = 1,
     device: str = "cpu",
 ) -> Curves:
     """The loss at each width up to N, with D = ∞: fitted on one importance sample, and tested on another."""
@@ -130,38 +150,40 @@ def sparse_width_curves(
     features, test_features = (_weighted(points, embedding, device).relu_() for points in (train, test))
     gram, right = features.T @ features, features.T @ _weighted(train, teachers, device)
     truth = _weighted(test, teachers, device)
-    return _curves(
-        [
-            [
-                float((test_features[:, :n] @ fit - truth).square().sum())
-                for fit in fits(gram[:n, :n], right[:n], doublings)
-            ]
-            for n in sizes
-        ]
-    )
+
+    def losses(own: slice) -> list[float]:
+        found = fits(gram[own, own], right[own], doublings)
+        return [float((test_features[:, own] @ fit - truth).square().sum()) for fit in found]
+
+    return _curves(losses, sizes, N, groups)
 
 
 def dense_width_curves(
-    N: int, seed: int, *, model: SparseModel, sizes: Sequence[int], doublings: int, device: str = "cpu"
+    N: int, seed: int, *, model: SparseModel, sizes: Sequence[int], doublings: int, groups: int = 1, device: str = "cpu"
 ) -> Curves:
     """The same on Gaussian data, where no samples are needed: E φφᵀ is the arc-cosine kernel, and E φxᵀ is uΛ/2."""
     require_memory(48.0 * N * (N + model.M), f"a ReLU student of N = {N}", "use a smaller N or M")
     scaled = draw_dense_points(model, N, np.random.default_rng(seed)).rows
     variance = model.variance(log_indices(int(model.M)))
     gram, right = arc_cosine_kernel(scaled, scaled, device), _tensor(scaled * np.sqrt(variance) / 2, device)
-    return _curves(
-        [
-            [
-                float(variance.sum()) + float((fit * (gram[:n, :n] @ fit - 2 * right[:n])).sum())
-                for fit in fits(gram[:n, :n], right[:n], doublings)
-            ]
-            for n in sizes
-        ]
-    )
+
+    def losses(own: slice) -> list[float]:
+        found = fits(gram[own, own], right[own], doublings)
+        return [float(variance.sum() + float((fit * (gram[own, own] @ fit - 2 * right[own])).sum())) for fit in found]
+
+    return _curves(losses, sizes, N, groups)
 
 
 def data_curves(
-    D: int, seed: int, *, model: SparseModel, sizes: Sequence[int], doublings: int, dense: bool, device: str = "cpu"
+    D: int,
+    seed: int,
+    *,
+    model: SparseModel,
+    sizes: Sequence[int],
+    doublings: int,
+    dense: bool,
+    groups: int = 1,
+    device: str = "cpu",
 ) -> Curves:
     """The loss at each number of samples up to D, with N = ∞: regression with the arc-cosine kernel."""
     require_memory(24.0 * D * (model.M if dense else 64), f"a sample of D = {D}", "use a smaller D or M")
@@ -170,18 +192,22 @@ def data_curves(
     if dense:
         drawn, test = draw_dense_points(model, D, rng), draw_dense_points(model, DENSE_TEST_ROWS, rng)
     else:
-        drawn, test = draw_sparse_points(model, D, rng), merged(draw_sparse_points(model, TEST_ROWS, rng, TILT))
-    truth, test_roots, losses = _weighted(test, teachers, device), np.sqrt(test.weights)[:, None], []
-    for size in sizes:
-        train = merged(Points(drawn.rows[:size], np.full(size, 1 / size)))
-        count = len(train.weights)
-        require_memory(64.0 * count * (count + TEST_ROWS), f"a kernel of D = {size}", "use a smaller D")
-        # The kernel is linear in the norm of each side, so the weights go into the rows.
-        rows = train.rows * np.sqrt(train.weights)[:, None]
-        across = arc_cosine_kernel(test.rows * test_roots, rows, device)
-        found = fits(arc_cosine_kernel(rows, rows, device), _weighted(train, teachers, device), doublings)
-        losses.append([float((across @ fit - truth).square().sum()) for fit in found])
-    return _curves(losses)
+        drawn, test = draw_sparse_points(model, D, rng), merged(draw_sparse_points(model, KERNEL_TEST_ROWS, rng, TILT))
+    first, group = distinct_rows(drawn.rows)
+    require_memory(64.0 * len(first) * (len(first) + KERNEL_TEST_ROWS), f"a kernel of D = {D}", "use a smaller D")
+    rows, truth = drawn.rows[first], _weighted(test, teachers, device)
+    kernel, labels = arc_cosine_kernel(rows, rows, device), _tensor(rows @ teachers, device)
+    # The kernel is linear in the norm of each side, so weights may go into the rows.
+    across = arc_cosine_kernel(test.rows * np.sqrt(test.weights)[:, None], rows, device).T.contiguous()
+
+    def losses(samples: slice) -> list[float]:
+        own, repeats = np.unique(group[samples], return_counts=True)
+        roots = _tensor(np.sqrt(repeats / repeats.sum()), device)[:, None]
+        found = fits(roots * kernel[own][:, own] * roots.T, roots * labels[own], doublings)
+        reaching = across[own].T
+        return [float((reaching @ (roots * fit) - truth).square().sum()) for fit in found]
+
+    return _curves(losses, sizes, D, groups)
 
 
 def linear_curve(

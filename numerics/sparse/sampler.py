@@ -8,6 +8,7 @@ Random numbers come from NumPy on the host, so a seed means the same sample on e
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ COMMON = 0.2  # above this probability, tossing a coin for every row is cheaper 
 MAX_ROWS = 2**62
 BYTES_AN_ENTRY = 80  # with the temporaries of sorting and peeling
 STREAM_ENTRIES = 2**18
+CERTAIN = 32.0  # an event that is expected this many times fails to happen once in 1e14
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Layout:
         log_head = math.log(max(size, 1 / COMMON)) / decay if decay else math.inf
         # A short tail joins the head, where its variance is summed with no subtraction.
         head = model.M if log_head + math.log(4) >= math.log(model.M) else math.exp(log_head) + 1
-        self.model = model
+        self.model, self.size = model, float(size)
         self.head = int(head)
         self.tail_rate = self._envelope_height() * self._envelope_area() if self.head < model.M else 0.0
         self.seen_bound = self.head + size * self.tail_rate
@@ -76,6 +78,26 @@ class Layout:
     @property
     def entries_a_row(self) -> float:
         return float(self.probability.sum()) + self.tail_rate
+
+    @cached_property
+    def rates(self) -> Floats:
+        """Of the head's clocks. That of a coordinate which is always on is infinite."""
+        with np.errstate(divide="ignore"):
+            return -np.log1p(-self.probability)
+
+    @cached_property
+    def surely_determined(self) -> int:
+        """How many of the first coordinates the samples determine beyond all doubt.
+
+        Once those before it are determined, a coordinate is too if some row holds it and no later one.
+        """
+        later = self.tail_rate + np.append(np.cumsum(self.rates[:0:-1])[::-1], 0.0)
+        return int(np.argmin(np.append(self.size * self.probability * np.exp(-later) > CERTAIN, False)))
+
+    @cached_property
+    def _variances(self) -> tuple[Floats, float]:
+        """Each one of the head, and the tail's total."""
+        return self.model.variance(self.log_index), self.model.variance_beyond(self.head)
 
     def _envelope_height(self) -> float:
         """The largest ratio of clock rate to probability in the tail."""
@@ -111,17 +133,17 @@ class Layout:
         acceptance[countable] = -np.log1p(-probability) / probability / cell_over_probability
         return log_position, coin * self._envelope_height() < acceptance
 
-    def draw_entries(self, size: int, rng: np.random.Generator, wanted: NDArray[np.bool_] | None = None) -> Entries:
-        """The nonzeros of `size` rows, sorted by coordinate. `wanted` leaves out some coordinates of the head."""
-        log_index, probability = self.log_index, self.probability
-        if wanted is not None:
-            log_index, probability = log_index[wanted], probability[wanted]
+    def draw_entries(
+        self, size: int, rng: np.random.Generator, wanted: NDArray[np.bool_] | slice = slice(None), tail: bool = True
+    ) -> Entries:
+        """The nonzeros of `size` rows, sorted by coordinate, on the `wanted` coordinates of the head and the tail."""
+        log_index, probability = self.log_index[wanted], self.probability[wanted]
         expected = size * (float(probability.sum()) + self.tail_rate)
         require_memory(BYTES_AN_ENTRY * expected, f"a sample of D = {size:g}", "use a smaller D or M")
         common = int(np.count_nonzero(probability > COMMON))
         tossed = [np.flatnonzero(rng.random(size) < chance) for chance in probability[:common]]
-        rings = rng.poisson(-size * np.log1p(-probability[common:]))
-        rung = np.concatenate([np.repeat(log_index[common:], rings), self.draw_tail(size, rng)])
+        rings = rng.poisson(size * self.rates[wanted][common:])
+        rung = np.concatenate([np.repeat(log_index[common:], rings), self.draw_tail(size * tail, rng)])
         rung.sort()
         rung_rows, rung = without_repeats(rng.integers(size, size=len(rung)), rung, size)
         rows = np.concatenate([*tossed, rung_rows])
@@ -133,8 +155,8 @@ class Layout:
         in_head = np.searchsorted(seen_log_index, math.log(self.head + 0.5))
         unseen = np.ones(self.head, dtype=np.bool_)
         unseen[self.head_positions(seen_log_index[:in_head])] = False
-        tail = self.model.variance_beyond(self.head) - self.model.variance(seen_log_index[in_head:]).sum()
-        return float(self.model.variance(self.log_index[unseen]).sum() + max(tail, 0.0))
+        head, tail = self._variances
+        return float(head[unseen].sum() + max(tail - self.model.variance(seen_log_index[in_head:]).sum(), 0.0))
 
     def head_positions(self, log_index: Floats) -> Integers:
         """j - 1 for those of the coordinates that are in the head."""
@@ -155,11 +177,17 @@ class Layout:
         )
 
 
+@lru_cache(maxsize=4)
+def layout_of(model: SparseModel, size: float) -> Layout:
+    """The trials at one size run together, and share this."""
+    return Layout(model, size)
+
+
 def _number_runs(ordered: Floats) -> tuple[Integers, Floats]:
     """For a sorted array, the rank of each element among the distinct values, and those values."""
     starts = np.ones(len(ordered), dtype=np.bool_)
     starts[1:] = ordered[1:] != ordered[:-1]
-    return np.cumsum(starts) - 1, ordered[starts]
+    return starts.cumsum() - 1, ordered[starts]
 
 
 def without_repeats(rows: Integers, log_index: Floats, size: int) -> tuple[Integers, Floats]:
@@ -177,7 +205,7 @@ def without_repeats(rows: Integers, log_index: Floats, size: int) -> tuple[Integ
 
 def draw_sample(model: SparseModel, size: int, rng: np.random.Generator) -> Sample:
     """Draw `size` samples, at a cost that follows their nonzeros and not M."""
-    layout = Layout(model, size)
+    layout = layout_of(model, size)
     return layout.sample(int(size), layout.draw_entries(int(size), rng))
 
 
@@ -196,8 +224,8 @@ def draw_coverage(model: SparseModel, size: float, rng: np.random.Generator) -> 
 
     The cost follows the number seen, not `size`.
     """
-    layout = Layout(model, size)
-    with np.errstate(divide="ignore"):
-        first_ring = rng.standard_exponential(layout.head) / -np.log1p(-layout.probability)
-    seen = np.concatenate([layout.log_index[first_ring <= float(size)], np.unique(layout.draw_tail(size, rng))])
+    layout = layout_of(model, size)
+    first_ring = rng.standard_exponential(layout.head) / layout.rates
+    tail = np.sort(layout.draw_tail(size, rng))
+    seen = np.concatenate([layout.log_index[first_ring <= float(size)], _number_runs(tail)[1]])
     return len(seen), layout.unseen_variance(seen)

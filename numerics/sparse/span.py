@@ -12,14 +12,16 @@ import torch
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.special import expit
 
 from slopecheck.numerics.general.errors import ExperimentError
 from slopecheck.numerics.general.projection import unexplained_shares
 from slopecheck.numerics.general.resources import require_device, require_memory
 from slopecheck.numerics.sparse.model import Floats, Integers, SparseModel
-from slopecheck.numerics.sparse.sampler import MAX_ROWS, Entries, Layout, Sample
+from slopecheck.numerics.sparse.sampler import MAX_ROWS, Entries, Layout, Sample, layout_of
 
 FIRST_ROWS = 4096
+FIRST_ENTRIES = 16  # for each coordinate seen: the first stage has more rows while they hold no more than this
 GROWTH = 8
 SMALL_CORE = 32  # columns; splitting a core this small costs more than it saves
 ZERO_SINGULAR_VALUE = 1e-9  # of a matrix of signs, whose other singular values are of order 1
@@ -42,10 +44,14 @@ class SampleSpan:
 
 def peel(rows: Integers, columns: Integers, width: int) -> tuple[NDArray[np.bool_], Integers]:
     """Which columns peeling determines, and the positions of the entries that remain."""
-    if len(rows) and rows.max() > 4 * len(rows):
-        rows = np.unique(rows, return_inverse=True)[1]
     determined = np.zeros(width, dtype=np.bool_)
     remaining = np.arange(len(rows))
+    if len(rows) and rows.max() > 4 * len(rows):
+        # Most entries have a row to themselves. Those that are alone even modulo a small number need no sorting.
+        bucket = rows & (2 ** (4 * len(rows)).bit_length() - 1)
+        determined[columns[np.bincount(bucket)[bucket] == 1]] = True
+        remaining = np.flatnonzero(~determined[columns])
+        rows, columns = np.unique(rows[remaining], return_inverse=True)[1], columns[remaining]
     while len(remaining):
         alone = np.bincount(rows)[rows] == 1
         if not alone.any():
@@ -60,6 +66,9 @@ def analyse_span(sample: Sample, device: str = "cpu") -> SampleSpan:
     """The exact rank and Bayes loss of one sample."""
     determined, core = peel(sample.rows, sample.columns, sample.seen_count)
     rank, excess = int(np.count_nonzero(determined)), 0.0
+    if len(core):
+        lone_rows, excess, core = _analyse_lone_rows(sample, core)
+        rank += lone_rows
     for signs, columns in _blocks(sample.rows[core], sample.columns[core], sample.signs[core]):
         block_rank, block_excess = _analyse_blocks(
             signs, sample.log_amplitude[columns], sample.variance[columns], require_device(device)
@@ -68,24 +77,44 @@ def analyse_span(sample: Sample, device: str = "cpu") -> SampleSpan:
     return SampleSpan(sample.seen_count, rank, sample.unseen_variance, excess)
 
 
+def _analyse_lone_rows(sample: Sample, core: Integers) -> tuple[int, float, Integers]:
+    """Most blocks are one row of two coordinates. Their number and loss, and the rest of the core."""
+    core = core[np.argsort(sample.rows[core], kind="stable")]
+    rows, columns = sample.rows[core], sample.columns[core]
+    same_row = np.concatenate([[False], rows[1:] == rows[:-1], [False]])
+    once = np.bincount(columns)[columns] == 1
+    first = np.flatnonzero(same_row[1:-1] & ~same_row[:-2] & ~same_row[2:] & once[:-1] & once[1:])
+    one, other = columns[first], columns[first + 1]
+    log_odds = 2 * (sample.log_amplitude[other] - sample.log_amplitude[one])
+    loss = sample.variance[one] @ expit(log_odds) + sample.variance[other] @ expit(-log_odds)
+    return len(first), float(loss), np.delete(core, np.concatenate([first, first + 1]))
+
+
+def require_numbered(size: float) -> None:
+    if size > MAX_ROWS:
+        raise ExperimentError(f"D = {size:g} has more rows than can be numbered: use D ≤ 4e18")
+
+
 def draw_span(model: SparseModel, size: int, rng: np.random.Generator, device: str = "cpu") -> SampleSpan:
     """The span of a fresh sample, at a cost that follows the coordinates seen and not `size`."""
-    return analyse_span(draw_spanning_sample(Layout(model, size), size, rng), device)
+    return analyse_span(draw_spanning_sample(layout_of(model, size), size, rng), device)
 
 
 def draw_spanning_sample(layout: Layout, size: int, rng: np.random.Generator) -> Sample:
     """A sample with the span and seen coordinates of `size` real ones, but far fewer entries.
 
-    Rows come in growing stages. Once a coordinate is determined its later entries cannot change the span, and
-    coordinates are independent, so those entries are never drawn.
+    Once a coordinate is determined its other entries cannot change the span, and coordinates are independent, so
+    those entries are never drawn. The frequent ones are determined from the start. Rows come in growing stages.
     """
-    if size > MAX_ROWS:
-        raise ExperimentError(f"D = {size:g} has more rows than can be numbered: use D ≤ 4e18")
-    drawn = min(int(size), FIRST_ROWS)
-    entries = layout.draw_entries(drawn, rng)
-    wanted = np.ones(layout.head, dtype=np.bool_)
+    require_numbered(size)
+    wanted = np.arange(layout.head) >= layout.surely_determined
+    entries_a_row = float(layout.probability[wanted].sum()) + layout.tail_rate
+    drawn = int(size)
+    if size * entries_a_row > FIRST_ENTRIES * layout.seen_bound:
+        drawn = min(drawn, max(FIRST_ROWS, int(FIRST_ENTRIES * layout.seen_bound / entries_a_row)))
+    entries = with_the_determined(layout, layout.draw_entries(drawn, rng, wanted))
     while drawn < size:
-        sample = layout.sample(drawn, entries)
+        sample = layout.sample(layout.surely_determined + drawn, entries)
         determined, core = peel(sample.rows, sample.columns, sample.seen_count)
         known = sample.log_index[determined]
         wanted[layout.head_positions(known)] = False
@@ -93,13 +122,25 @@ def draw_spanning_sample(layout: Layout, size: int, rng: np.random.Generator) ->
         fresh = layout.draw_entries(stage, rng, wanted)
         # A row of its own for each determined coordinate spans the same space as the rows that were peeled.
         core_rows = np.unique(entries.rows[core], return_inverse=True)[1]
-        rows = np.concatenate([np.arange(len(known)), len(known) + core_rows, drawn + fresh.rows])
+        rows = np.concatenate(
+            [np.arange(len(known)), len(known) + core_rows, layout.surely_determined + drawn + fresh.rows]
+        )
         log_index = np.concatenate([known, entries.log_index[core], fresh.log_index])
         signs = np.concatenate([np.ones(len(known)), entries.signs[core], fresh.signs])
         order = np.argsort(log_index, kind="stable")
         entries = Entries(rows[order], log_index[order], signs[order])
         drawn += stage
-    return layout.sample(drawn, entries)
+    return layout.sample(layout.surely_determined + drawn, entries)
+
+
+def with_the_determined(layout: Layout, others: Entries) -> Entries:
+    """The entries of the other coordinates, after a row of its own for each that is surely determined."""
+    count = layout.surely_determined
+    return Entries(
+        np.concatenate([np.arange(count), count + others.rows]),
+        np.concatenate([layout.log_index[:count], others.log_index]),
+        np.concatenate([np.ones(count), others.signs]),
+    )
 
 
 def block_labels(rows: Integers, columns: Integers, height: int, width: int) -> Integers:

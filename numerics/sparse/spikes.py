@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 from slopecheck.numerics.general.errors import ExperimentError
 from slopecheck.numerics.general.resources import require_device
 from slopecheck.numerics.sparse.model import Floats, SparseModel
-from slopecheck.numerics.sparse.sampler import Entries, Layout
+from slopecheck.numerics.sparse.sampler import Entries, layout_of
 
 LAST_ROWS = 2048  # tried against one draw of the other rows
 DEFENSIVE_SHARE = 0.1  # of the proposal, spread over the coordinates too small to spike alone
@@ -65,7 +65,7 @@ def _rows_ending_at(
 ) -> tuple[Entries, NDArray[np.bool_]]:
     """A row for each coordinate, with it switched on, and whether it is that row's rarest."""
     count = len(log_index)
-    drawn = Layout(model, max(count, 1)).draw_entries(count, rng) if count else Entries(*np.zeros((3, 0), np.int64))
+    drawn = layout_of(model, max(count, 1)).draw_entries(count, rng) if count else Entries(*np.zeros((3, 0), np.int64))
     rarest = np.bincount(drawn.rows, drawn.log_index > log_index[drawn.rows], count) == 0
     rarest &= log_index <= math.log(model.M + 0.5)
     kept, rows = rarest[drawn.rows] & (drawn.log_index < log_index[drawn.rows]), np.flatnonzero(rarest)
@@ -79,8 +79,8 @@ def _rows_ending_at(
 
 def draw_other_rows(model: SparseModel, count: int, rng: np.random.Generator, whole_rows: int) -> OtherRows:
     """All `count` rows or, if they are too many, those with a coordinate beyond a cut."""
-    if count <= RARE_ROWS or (count <= whole_rows and Layout(model, count).seen_bound <= WHOLE_COLUMNS):
-        return OtherRows(Layout(model, max(count, 1)).draw_entries(count, rng))
+    if count <= RARE_ROWS or (count <= whole_rows and layout_of(model, count).seen_bound <= WHOLE_COLUMNS):
+        return OtherRows(layout_of(model, max(count, 1)).draw_entries(count, rng))
     alpha1 = model.alpha1
     log_cut = float(whole_index(np.array(math.log(count / (RARE_ROWS * alpha1)) / alpha1)))
     # A row proposes its rarest coordinate from the density x^(-α1-1) beyond the cut, which is thinned to p_j.
@@ -109,7 +109,8 @@ def exceeds(model: SparseModel, others: OtherRows, last: Entries, count: int, bo
     reach = np.bincount(last.rows, scale[mine] ** 2, count)
     if len(theirs):
         used, place = np.unique(theirs, return_inverse=True)
-        dense = csr_array((others.entries.signs * scale[theirs], (others.entries.rows, place))).toarray()
+        dense = np.zeros((others.entries.rows.max() + 1, len(used)))
+        dense[others.entries.rows, place] = others.entries.signs * scale[theirs]
         _, values, directions = torch.linalg.svd(torch.as_tensor(dense, device=require_device(device)), False)
         if values[0] >= 1:
             return np.ones(count)
@@ -139,8 +140,8 @@ def failure_probability(
 
 def failure_share(D: int, seed: int, *, model: SparseModel, limit: float, device: str = "cpu") -> float:
     """The same chance by plain sampling: the share of many small samples with λ_max(XᵀX/D) > `limit`."""
-    count = max(1, int(PLAIN_ENTRIES / (D * Layout(model, 1).entries_a_row)))
-    entries = Layout(model, count * D).draw_entries(count * D, np.random.default_rng(seed))
+    count = max(1, int(PLAIN_ENTRIES / (D * layout_of(model, 1).entries_a_row)))
+    entries = layout_of(model, count * D).draw_entries(count * D, np.random.default_rng(seed))
     values, owner = entries.signs * np.exp(model.log_amplitude(entries.log_index)), entries.rows // D
     # No eigenvalue exceeds the trace.
     suspects = np.bincount(owner, values**2, count) > limit * D

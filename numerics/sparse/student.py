@@ -39,6 +39,27 @@ def draw_interpolating_loss(span: SampleSpan, width: float, rng: np.random.Gener
     return span.bayes_loss * (1 + noise)
 
 
+def sign_matrix(sample: Sample) -> csc_array:
+    order = np.argsort(sample.columns, kind="stable")
+    starts = np.searchsorted(sample.columns[order], np.arange(sample.seen_count + 1))
+    return csc_array((sample.signs[order], sample.rows[order], starts), shape=(sample.size, sample.seen_count))
+
+
+def normal_equations_losses(
+    gram: torch.Tensor, embeddings: torch.Tensor, variance: torch.Tensor, unseen: float
+) -> torch.Tensor:
+    """The loss with N below the rank, for each K×N embedding √N uᵀ of a batch. `gram` is XᵀX.
+
+    Each embedding must be turned so that its first N rows are a triangle. Then only the sizes of its rows make the
+    features' Gram matrix ill conditioned, and Cholesky's method keeps its digits.
+    """
+    mapped = embeddings.mT @ gram
+    fit = torch.cholesky_solve(mapped, torch.linalg.cholesky(mapped @ embeddings))
+    residual = embeddings @ fit
+    residual.diagonal(0, 1, 2).sub_(1)
+    return residual.square_().sum(2) @ variance + unseen * (1 + fit.square_().sum((1, 2)))
+
+
 def data_factor(sample: Sample, rank: int) -> Floats:
     """A matrix R with RᵀR = XᵀX on the seen coordinates, and at most min(D, K) rows.
 
@@ -46,7 +67,7 @@ def data_factor(sample: Sample, rank: int) -> Floats:
     """
     seen = sample.seen_count
     require_memory(40.0 * seen * min(seen, sample.size), f"least squares on {seen} coordinates", "use a smaller D or M")
-    signs = csc_array((sample.signs, (sample.rows, sample.columns)), shape=(sample.size, seen))
+    signs = sign_matrix(sample)
     if sample.size <= seen:
         factor = signs.toarray()
     else:

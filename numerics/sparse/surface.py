@@ -2,22 +2,26 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import torch
 
 from slopecheck.numerics.general.projection import unexplained_shares
 from slopecheck.numerics.general.resources import require_device, require_memory
-from slopecheck.numerics.sparse.merged import draw_merged_sample
+from slopecheck.numerics.sparse.controls import Luck
+from slopecheck.numerics.sparse.merged import MergedSample, add_the_determined, draw_doubtful
 from slopecheck.numerics.sparse.model import Floats, SparseModel, log_indices
 from slopecheck.numerics.sparse.nested import narrow_losses, wide_losses
-from slopecheck.numerics.sparse.sampler import Layout
-from slopecheck.numerics.sparse.span import analyse_span, draw_span
-from slopecheck.numerics.sparse.student import draw_interpolating_loss
+from slopecheck.numerics.sparse.readout import Spectrum
+from slopecheck.numerics.sparse.sampler import draw_coverage, layout_of
+from slopecheck.numerics.sparse.span import analyse_span, with_the_determined
+from slopecheck.numerics.sparse.student import draw_interpolating_loss, normal_equations_losses
 
 Outputs = dict[str, float | list[float]]
 BYTES_A_PAIR = 160  # of seen coordinates
+CONTROL_DRAWS = 8
+ROUNDED = 32  # from this width on, taking one of its neighbours at random adds little noise
 
 
 class Students:
@@ -25,8 +29,16 @@ class Students:
 
     def __init__(self, model: SparseModel, size: int, rng: np.random.Generator, device: str = "cpu") -> None:
         self.rng, self.device = rng, require_device(device)
-        self.sample = draw_merged_sample(model, size, rng)
-        self.span = analyse_span(self.sample.rows, device)
+        self._layout = layout_of(model, size)
+        self._doubtful = draw_doubtful(self._layout, rng)
+        rows = size + self._layout.surely_determined
+        self._spanning = self._layout.sample(rows, with_the_determined(self._layout, self._doubtful))
+        self.span = analyse_span(self._spanning, device)
+
+    @cached_property
+    def sample(self) -> MergedSample:
+        """A student that is wider than the rank needs only the span, so the frequent coordinates are drawn late."""
+        return add_the_determined(self._layout, self._doubtful, self.rng)
 
     def _tensors(self, width: int) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         """The data's factor, a fresh embedding and the variances."""
@@ -44,6 +56,30 @@ class Students:
         return np.array(
             [narrow[int(N) - 1] if rank > N else draw_interpolating_loss(self.span, N, self.rng) for N in widths]
         )
+
+    def losses_between(self, widths: Sequence[float]) -> Floats:
+        """A width that is not whole takes the loss between its two neighbours', in logarithms. One below 1 counts as 1."""
+        wanted = np.maximum(np.asarray(widths, dtype=float), 1.0)
+        floor = np.floor(wanted)
+        whole, place = np.unique([floor, np.ceil(wanted)], return_inverse=True)
+        below, above = self.losses(whole.tolist())[place].reshape(2, -1)
+        share = np.log(wanted / floor) / np.log1p(1 / floor)
+        return np.asarray(below ** (1 - share) * above**share)
+
+    def mean_loss(self, width: int, draws: int = 1) -> float:
+        """The loss at one width. Below the rank it is a mean over `draws` embeddings."""
+        if width >= self.span.rank:
+            return draw_interpolating_loss(self.span, width, self.rng)
+        seen, variance = self.span.seen_count, self._spanning.variance
+        require_memory(
+            (BYTES_A_PAIR + 16 * draws) * seen**2, f"a student on {seen} coordinates", "use a smaller D or M"
+        )
+        arrays = self.sample.gram(), Spectrum(width, seen, 0, variance, 0.0).draw(draws, self.rng), variance
+        gram, embeddings, variances = (torch.as_tensor(array, device=self.device) for array in arrays)
+        return float(normal_equations_losses(gram, embeddings, variances, self.span.unseen_loss).mean())
+
+    def luck(self) -> Luck:
+        return Luck.of(self._layout, self._spanning.log_index, self.rng)
 
     def curve(self, widest: int) -> Floats:
         """The loss at every width from 1 to `widest`, which is at least the rank, with one embedding."""
@@ -70,29 +106,42 @@ def highest_rise(losses: Floats) -> int:
 def losses_at_widths(
     D: int, seed: int, *, widths: Mapping[int, Sequence[float]], model: SparseModel, device: str = "cpu"
 ) -> Outputs:
-    """The loss at each of `widths[D]` on one sample, and its rank.
+    """The loss at each of `widths[D]` on one sample, and its rank. The widths need not be whole."""
+    students = Students(model, D, np.random.default_rng(seed), device)
+    return {"loss": students.losses_between(widths[D]).tolist(), "rank": students.span.rank}
 
-    A width that is not whole takes the loss between its two neighbours', in logarithms. One below 1 counts as 1.
-    """
-    rng = np.random.default_rng(seed)
-    wanted = np.maximum(np.asarray(widths[D], dtype=float), 1.0)
-    floor = np.floor(wanted)
-    whole, place = np.unique([floor, np.ceil(wanted)], return_inverse=True)
-    # Students that are wide beyond all doubt need only the span, which is quicker to draw than the sample.
-    if whole[0] >= (math.sqrt(Layout(model, D).seen_bound) + 6) ** 2:
-        span = draw_span(model, D, rng, device)
-        losses = np.array([draw_interpolating_loss(span, width, rng) for width in whole.tolist()])
-    else:
-        students = Students(model, D, rng, device)
-        span, losses = students.span, students.losses(whole.tolist())
-    below, above = losses[place].reshape(2, -1)
-    share = np.log(wanted / floor) / np.log1p(1 / floor)
-    return {"loss": (below ** (1 - share) * above**share).tolist(), "rank": span.rank}
+
+def mean_losses_at_widths(
+    D: int, seed: int, *, widths: Mapping[int, Sequence[float]], model: SparseModel, device: str = "cpu"
+) -> Outputs:
+    """Draws with the same means, and far less noise above the peak."""
+    students = Students(model, D, np.random.default_rng(seed), device)
+    losses, luck = students.losses_between(widths[D]), students.luck()
+    return {"loss": (losses - [luck.in_loss(width) for width in widths[D]]).tolist()}
+
+
+def mean_student_loss(N: int, D: int, seed: int, *, model: SparseModel, work: int, device: str = "cpu") -> float:
+    """A draw with the mean of the loss. A narrow student's noise is its embedding's, so it gets (work/N)² of those."""
+    students = Students(model, D, np.random.default_rng(seed), device)
+    return students.mean_loss(N, math.ceil((work / N) ** 2)) - students.luck().in_loss(N)
 
 
 def peak_width(D: int, seed: int, *, model: SparseModel, device: str = "cpu") -> float:
     """Where the loss peaks. Every width up to twice the seen count is tried, and then 2D, D, D/2 and so on."""
+    return _peak(Students(model, D, np.random.default_rng(seed), device), D)
+
+
+def mean_peak_width(D: int, seed: int, *, model: SparseModel, device: str = "cpu") -> float:
+    """A draw with the mean of `peak_width`, and less noise. The sample's seen count is a control variate.
+
+    Its mean is simulated too, so wherever the peak is, this only takes away noise that the two share.
+    """
     students = Students(model, D, np.random.default_rng(seed), device)
+    others = np.mean([draw_coverage(model, D, students.rng)[0] for _ in range(CONTROL_DRAWS)])
+    return _peak(students, D) - students.span.seen_count + float(others)
+
+
+def _peak(students: Students, D: int) -> int:
     widest = 2 * students.span.seen_count + 4
     beyond = [width for halvings in reversed(range(64)) if (width := (2 * D) >> halvings) > widest]
     losses = np.concatenate([students.curve(widest), students.losses(beyond)])
@@ -122,6 +171,11 @@ def dense_peak_width(D: int, seed: int, *, model: SparseModel, device: str = "cp
 
 
 def student_at(D: int, seed: int, *, N: float, model: SparseModel, device: str = "cpu") -> dict[str, float]:
-    """The loss at one width, which need not be whole, and the sample's rank."""
-    found: Any = losses_at_widths(D, seed, widths={D: [N]}, model=model, device=device)
-    return {"loss": max(found["loss"][0], np.finfo(float).tiny), "rank": found["rank"]}
+    """The sample's rank, and a draw with the geometric mean of the loss at one width, which need not be whole."""
+    students = Students(model, D, np.random.default_rng(seed), device)
+    if N < ROUNDED:
+        loss = float(students.losses_between([N])[0])
+    else:
+        loss = students.mean_loss(int(N) + int(students.rng.random() < math.log(N / int(N)) / math.log1p(1 / int(N))))
+    loss *= math.exp(-students.luck().in_logarithms(N))
+    return {"loss": max(loss, np.finfo(float).tiny), "rank": students.span.rank}

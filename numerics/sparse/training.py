@@ -6,13 +6,12 @@ from itertools import islice
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
 from torch import Tensor
 
 from slopecheck.numerics.general.resources import require_device
 from slopecheck.numerics.sparse.model import Floats, SparseModel
 from slopecheck.numerics.sparse.optimiser import descend, diverges, training_loss
-from slopecheck.numerics.sparse.sampler import Layout
+from slopecheck.numerics.sparse.sampler import layout_of
 from slopecheck.numerics.sparse.spikes import log_spike_index, whole_index
 
 WIDTH = 64  # of the student, and the length to which spectra are padded
@@ -27,13 +26,15 @@ RUN_STEPS = 1024
 
 def draw_matrix(model: SparseModel, size: int, rng: np.random.Generator, log_spike: float | None = None) -> Floats:
     """X/√D on the seen coordinates. With `log_spike`, that coordinate is switched on in the first row."""
-    entries = Layout(model, size).draw_entries(size, rng)
+    entries = layout_of(model, size).draw_entries(size, rng)
     rows, log_index, signs = entries.rows, entries.log_index, entries.signs
     if log_spike is not None and not ((rows == 0) & (log_index == log_spike)).any():
         rows, log_index, signs = np.append(rows, 0), np.append(log_index, log_spike), np.append(signs, 1.0)
     columns = np.unique(log_index, return_inverse=True)[1]
     values = signs * np.exp(model.log_amplitude(log_index)) / math.sqrt(size)
-    return np.asarray(csr_array((values, (rows, columns))).toarray())
+    matrix = np.zeros((size, columns.max() + 1))
+    matrix[rows, columns] = values
+    return matrix
 
 
 def draw_spike(model: SparseModel, size: int, limit: float, rng: np.random.Generator) -> float:
@@ -64,6 +65,7 @@ def _decay_rate(distances: Floats) -> float:
     return float(np.log(distances[start - 1] / distances[end - 1]) / (end - start))
 
 
+@torch.inference_mode()
 def stability(
     D: int, seed: int, *, model: SparseModel, momenta: Mapping[str, float], spike: float | None, device: str = "cpu"
 ) -> dict[str, float | list[float]]:
@@ -83,10 +85,12 @@ def stability(
     solution, padding = right[kept].T @ parts, [0.0] * (WIDTH - len(parts))
 
     betas = features.new_tensor(list(momenta.values()))
-    critical = critical_steps(features, targets, betas)
+    # Descent stays in the span of the rows, so the search may run in any basis of that.
+    turned = torch.linalg.qr(features.T, mode="r").R.T
+    critical = critical_steps(turned, targets, betas)
     path = torch.stack(list(islice(descend(features, targets, BELOW * critical, betas), CHECKPOINTS[-1])))
     distances = (torch.linalg.vector_norm(path - solution, dim=1) / solution.norm()).cpu().numpy()
-    above = diverges(features, targets, ABOVE * critical, SEARCH_STEPS, betas)
+    above = diverges(turned, targets, ABOVE * critical, SEARCH_STEPS, betas)
     found: dict[str, float | list[float]] = {
         "eigenvalues": values[kept].square().tolist() + padding,
         "shares": (parts[:, 0].square() / parts.square().sum()).tolist() + padding,
@@ -108,11 +112,14 @@ def _batch(model: SparseModel, size: int, limit: float, spiked: int, seed: int, 
     # Descent stays in the span of the rows, and the teacher is isotropic, so a rotation into that span is free.
     matrices = [np.linalg.qr(each.T).R.T if each.shape[1] > size else each for each in matrices]
     width = max(each.shape[1] for each in matrices)
-    padded = np.stack([np.pad(each, ((0, 0), (0, width - each.shape[1]))) for each in matrices])
+    padded = np.zeros((RUNS, size, width))
+    for place, each in zip(padded, matrices, strict=True):
+        place[:, : each.shape[1]] = each
     features = torch.as_tensor(padded, device=require_device(device))
     return features, features @ torch.as_tensor(rng.standard_normal((RUNS, width, 1)), device=features.device)
 
 
+@torch.inference_mode()
 def outcomes(
     D: int, seed: int, *, model: SparseModel, step: float, spike: float, device: str = "cpu"
 ) -> dict[str, list[float]]:
@@ -124,6 +131,7 @@ def outcomes(
     }
 
 
+@torch.inference_mode()
 def clipped_runs(
     clip: float, seed: int, *, model: SparseModel, D: int, step: float, spike: float, device: str = "cpu"
 ) -> dict[str, list[float]]:
@@ -137,7 +145,7 @@ def clipped_runs(
     }
     for name, norm in (("clipped", clip), ("plain", None)):
         run = descend(features, targets, features.new_tensor([step]), clip=norm)
-        losses = training_loss(features, targets, torch.cat(list(islice(run, RUN_STEPS)), -1))
+        losses = training_loss(features, targets, torch.stack(list(islice(run, RUN_STEPS)))[..., 0].permute(1, 2, 0))
         found[f"{name} highest loss"] = losses.amax(1).tolist()
         found[f"{name} last loss"] = losses[:, -2:].amax(1).tolist()
         found[f"{name} history"] = losses[0, : RUN_STEPS // 8].tolist()

@@ -10,11 +10,12 @@ import sympy
 
 from slopecheck.verify.checks.finite_size import FiniteSize
 from slopecheck.verify.checks.plots import measured_series
+from slopecheck.verify.checks.pointwise import Ratios, badness
 from slopecheck.verify.checks.study import finding_from
 from slopecheck.verify.checks.two_sizes import GridSweep, agreement_link
 from slopecheck.verify.checks.withholding import no_law
 from slopecheck.verify.claims.claim import EXPONENT_MUTATIONS, PREFACTOR_MUTATIONS, Check, Data, Settings
-from slopecheck.verify.claims.conclusion import as_link, conclude, judge_rivals
+from slopecheck.verify.claims.conclusion import as_link, as_rival, conclude, judge_rivals
 from slopecheck.verify.claims.prediction import IF_STATED, ROUNDING
 from slopecheck.verify.claims.regimes import NoLaw
 from slopecheck.verify.claims.terms import Term, terms_of
@@ -37,6 +38,7 @@ class JointLaw:
 
     The law is a sum of powers, which is derived if the formula is not one already. Each exponent is judged, and each
     prefactor that is stated. The other arguments are those of `PowerLaw`, and a rival is a law of the same form.
+    With `pointwise`, nothing is fitted: the measurement must be within `tolerance` of the law itself at every point.
     """
 
     prediction: Any = None
@@ -51,6 +53,7 @@ class JointLaw:
     y_label: str = "measured value"
     derivation: Sequence[Any] = ()
     notes: Sequence[str] = ()
+    pointwise: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.sweep, GridSweep):
@@ -70,7 +73,7 @@ class JointLaw:
             rivals = {name: terms_of(rival, names, settings) for name, rival in self.rivals.items()}
         except NoLaw as error:
             return no_law(error)
-        if self.prediction is not None and self.prefactor_tolerance is not IF_STATED:
+        if self.pointwise or (self.prediction is not None and self.prefactor_tolerance is not IF_STATED):
             terms = [replace(term, prefactor=term.prefactor or 1.0) for term in terms]
         if unused := [name for k, name in enumerate(names) if not any(term.exponents[k] for term in terms)]:
             raise InputError(f"the law has no power of {unused[0]}: check it in one size, with a PowerLaw")
@@ -80,7 +83,9 @@ class JointLaw:
                     f"the rival {name!r} has other terms than the law: give it the same, with other powers"
                 )
         exact = finite.in_two_sizes(names, settings) if finite else None
-        return _OnGrid(self, self.sweep.lines(settings), terms, rivals, finite, exact, own)
+        return (_AtEachPoint if self.pointwise else _OnGrid)(
+            self, self.sweep.lines(settings), terms, rivals, finite, exact, own
+        )
 
 
 def _in_numbers(terms: Sequence[Term], log_sizes: Floats) -> tuple[Floats, Floats]:
@@ -231,12 +236,56 @@ class _OnGrid:
     def _plot(self, summaries: Mapping[float, Summary], fitted: Floats) -> Plot:
         (first, second), drawn = self.law.sweep.names, []
         for group, ((size, each), curve) in enumerate(
-            zip(summaries.items(), fitted.reshape(len(summaries), -1), strict=True)
+            zip(
+                summaries.items(),
+                np.split(fitted, np.cumsum([len(each.sizes) for each in summaries.values()])[:-1]),
+                strict=True,
+            )
         ):
             drawn.append(measured_series(f"{second} = {size:g}", each, group=group))
             drawn.append(series("", each.sizes, curve, style="line", group=group))
         caption = f"The {self.law.y_label} against {first}, with 99% error bars. The lines are the fitted law."
         return Plot(caption=caption, x_label=first, y_label=self.law.y_label, series=tuple(drawn))
+
+
+class _AtEachPoint(_OnGrid):
+    """The same, with `pointwise`."""
+
+    def _against(self, terms: Sequence[Term], data: Data) -> tuple[Ratios, dict[tuple[float, float], int]]:
+        """The measurement over these terms' sum, and which of them is the largest at each point."""
+        lines, ruling = {}, {}
+        for second, sweep in self.lines.items():
+            firsts = data[sweep.name].sizes
+            log_sizes = np.log(np.column_stack([firsts, np.full(len(firsts), float(second))]))
+            exponents, known = _in_numbers(terms, log_sizes)
+            values = np.exp(log_sizes @ exponents.T + known) * [term.prefactor or 1.0 for term in terms]
+            lines[second] = firsts, data[sweep.name][self.law.output] / values.sum(1)
+            ruling |= {(first, second): k for first, k in zip(firsts.tolist(), values.argmax(1).tolist(), strict=True)}
+        return Ratios(self.law.sweep.names, lines, self.law.tolerance, self.law.statistic), ruling
+
+    def judge(self, data: Data, settings: Settings) -> Finding:
+        law, (ratios, ruling) = self.law, self._against(self.terms, data)
+        verdicts, written = ratios.verdicts(), [term.written(law.sweep.names, True) for term in self.terms]
+        regions = [
+            ratios.link(f"where term {k + 1} is the largest", {at: v for at, v in verdicts.items() if ruling[at] == k})
+            for k in sorted(set(ruling.values()))
+        ]
+        rivals = [
+            as_rival(name, max(self._against(terms, data)[0].verdicts().values(), key=badness))
+            for name, terms in self.rivals.items()
+        ]
+        label = f"{law.y_label} over the law"
+        finding = finding_from(
+            max(verdicts.values(), key=badness),
+            quantity=f"{label}, at the worst point",
+            latex=rf"y \sim {sympy.latex(sum(written))}",
+            links=[*self._exact_links(data), *regions],
+            rivals=rivals,
+            derivation=law.derivation,
+            plots=[ratios.plot(label)],
+            notes=(*law.notes, "Nothing is fitted. Every point must be within the tolerance."),
+        )
+        return conclude(finding)
 
 
 def _log_variance(line: Summary) -> Floats:

@@ -72,13 +72,17 @@ def paired_sweep(
 
 @dataclass(frozen=True)
 class GridSweep:
-    """Calls `experiment(N, D, seed)` `trials` times at every pair of `sizes`, such as {"N": [...], "D": [...]}."""
+    """Calls `experiment(N, D, seed)` `trials` times at every pair of `sizes`, such as {"N": [...], "D": [...]}.
+
+    `where(N, D)` keeps only some of the pairs, such as those at which a law is said to hold.
+    """
 
     experiment: Callable[..., Any]
     sizes: Mapping[str, Sequence[float]]
     trials: int = 24
     arguments: Mapping[str, Any] = field(default_factory=dict)
     name: str = "grid"
+    where: Callable[[float, float], bool] | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.sizes, Mapping) and np.ndim(self.trials) == 0):
@@ -92,6 +96,15 @@ class GridSweep:
         rows, columns = map(len, lists)
         if min(rows, columns) < 3 or rows * columns > MAX_GRID:
             raise InputError(f"the grid is {rows} by {columns}: give 3 or more of each, and at most {MAX_GRID} pairs")
+        if not (self.where is None or callable(self.where)):
+            raise InputError("`where` is not a function: give one of both sizes, such as lambda N, D: N < D")
+        if not self._kept():
+            raise InputError("`where` keeps no pair of the grid: widen it, or give other sizes")
+
+    def _kept(self) -> dict[float, list[float]]:
+        firsts, seconds = self.sizes.values()
+        kept = {D: [N for N in firsts if self.where is None or self.where(N, D)] for D in seconds}
+        return {second: line for second, line in kept.items() if line}
 
     @property
     def names(self) -> Names:
@@ -99,7 +112,7 @@ class GridSweep:
 
     def lines(self, settings: Settings) -> dict[float, Sweep]:
         """A sweep over the first size at each value of the second."""
-        (firsts, seconds), names = self.sizes.values(), self.names
+        names = self.names
         return {
             second: paired_sweep(
                 self,
@@ -109,7 +122,7 @@ class GridSweep:
                 f"{self.name}, {names[1]} = {second:.12g}",
                 settings,
             )
-            for second in seconds
+            for second, firsts in self._kept().items()
         }
 
 

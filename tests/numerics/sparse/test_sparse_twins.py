@@ -1,6 +1,7 @@
 """Each fast experiment against a dense twin that is written straight from the definition."""
 
 import math
+from functools import partial
 
 import mpmath
 import numpy as np
@@ -10,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from slopecheck.numerics.general.projection import unexplained_shares
+from slopecheck.numerics.general.projection import unexplained_shares, unexplained_variance
 from slopecheck.numerics.general.wishart import draw_inverse_trace
 from slopecheck.numerics.sparse import dense, experiments
 from slopecheck.numerics.sparse.excess import COMMON_PAIRS, estimate_excess
 from slopecheck.numerics.sparse.model import SparseModel
-from slopecheck.numerics.sparse.readout import draw_readout_loss
+from slopecheck.numerics.sparse.readout import Spectrum, draw_readout_loss
 from slopecheck.numerics.sparse.sampler import Layout, draw_sample
 from slopecheck.numerics.sparse.span import analyse_span, draw_span
 from slopecheck.numerics.sparse.student import data_factor, least_squares_loss
@@ -98,8 +99,21 @@ def test_peeling_gives_the_bayes_loss_and_rank_of_the_same_sample(alpha1, a, M, 
     assert span.unseen_loss == pytest.approx(variances(model) @ ~X.any(0), abs=1e-13)
 
 
+@pytest.mark.parametrize("first_entries", [0, 16], ids=["in stages", "at once"])
+def test_leaving_out_the_surely_determined_gives_the_span_of_a_whole_sample(monkeypatch, first_entries):
+    monkeypatch.setattr("slopecheck.numerics.sparse.span.FIRST_ROWS", 30)
+    monkeypatch.setattr("slopecheck.numerics.sparse.span.FIRST_ENTRIES", first_entries)
+    model, rng = SparseModel(0.8, 0), np.random.default_rng(0)
+    assert Layout(model, 1000).surely_determined > 3
+    short = [draw_span(model, 1000, rng) for _ in range(400)]
+    whole = [analyse_span(draw_sample(model, 1000, rng)) for _ in range(400)]
+    for name in ("bayes_loss", "excess_loss", "rank"):
+        assert_same_distribution(*([getattr(span, name) for span in each] for each in (short, whole)))
+
+
 def test_drawing_in_stages_gives_the_span_of_a_whole_sample(monkeypatch):
     monkeypatch.setattr("slopecheck.numerics.sparse.span.FIRST_ROWS", 2)
+    monkeypatch.setattr("slopecheck.numerics.sparse.span.FIRST_ENTRIES", 0)
     model, rng = SparseModel(0.5, 0, 300), np.random.default_rng(0)
     staged = [draw_span(model, 40, rng) for _ in range(700)]
     whole = [dense_sample(model, 40, rng) for _ in range(700)]
@@ -153,12 +167,41 @@ def test_the_dense_student_with_a_heavy_tail_of_coordinates(N, D):
 
 @pytest.mark.parametrize(("N", "D"), [(3, 9), (9, 3)])
 def test_the_dense_student_is_trained_on_what_is_drawn(N, D, monkeypatch):
-    samples, embedding = (torch.as_tensor(np.random.default_rng(n).standard_normal((n, 12))) for n in (D, N))
-    plain = np.linalg.pinv((samples @ embedding.T).numpy()) @ samples.numpy()
-    assert dense.minimum_norm_fit(samples, embedding).numpy() == pytest.approx(plain)
-    monkeypatch.setattr(dense, "minimum_norm_fit", lambda X, u: torch.zeros(len(u), X.shape[1], dtype=X.dtype))
-    model = SparseModel(M=12)
-    assert experiments.dense_student_loss(D, 0, N=N, model=model) == pytest.approx(variances(model).sum())
+    model, root = SparseModel(M=12), np.sqrt(variances(SparseModel(M=12)))
+    white, embedding = (np.random.default_rng(n).standard_normal((n, 12)) for n in (D, N))
+    few, many = (white, embedding) if D < N else (embedding, white)
+    monkeypatch.setattr(Spectrum, "draw", lambda *arguments: torch.tensor(few.T)[None])
+    monkeypatch.setattr(dense, "_gaussian_rows", lambda *arguments: many)
+    found = experiments.dense_student_loss(D, 0, N=N, model=model)
+    assert found == pytest.approx(trained_loss(white * root, embedding, model))
+
+
+def test_a_steep_dense_student_keeps_its_digits():
+    rng, root = np.random.default_rng(0), np.arange(1.0, 31) ** -14
+    samples, u = np.triu(rng.standard_normal((12, 30))) * root, rng.standard_normal((40, 30))
+    fit = dense.minimum_norm_fit(torch.tensor(samples)[None], torch.tensor(u))[0][0].numpy()
+    with mpmath.workdps(80):
+        X, U = mpmath.matrix(samples.tolist()), mpmath.matrix(u.tolist())
+        exact = np.array((U.T * U * X.T * (X * U.T * U * X.T) ** -1 * X - mpmath.eye(30)).tolist(), dtype=float)
+    found, exact = (root**2 @ np.square(error).sum(1) for error in (fit - np.eye(30), exact))
+    assert exact < 1e-20 and found == pytest.approx(exact, rel=1e-4, abs=0)
+
+
+@pytest.mark.parametrize("N", [None, 40])
+def test_draws_side_by_side_have_the_mean_of_single_ones(N):
+    one, several = experiments.capacity_loss, experiments.mean_capacity_loss
+    if N:
+        one, several = (partial(f, N=N) for f in (experiments.dense_student_loss, experiments.mean_dense_student_loss))
+    singly = [one(6, seed, model=SparseModel(0.5, 0)) for seed in range(500)]
+    assert_same_mean([several(6, seed, model=SparseModel(0.5, 0), work=160) for seed in range(50)], singly, 0.08)
+
+
+@given(decay=st.floats(1.1, 12), rank=st.integers(1, 40), seed=st.integers(0, 2**32))
+def test_the_normal_equations_are_used_only_where_they_keep_the_digits(decay, rank, seed):
+    variance = torch.arange(1.0, 101, dtype=torch.float64) ** -decay
+    vectors = variance.sqrt()[:, None] * torch.tensor(np.random.default_rng(seed).standard_normal((100, rank)))
+    plain = float(variance @ unexplained_shares(vectors))
+    assert float(unexplained_variance(vectors, variance)) == pytest.approx(plain, rel=1e-5, abs=0)
 
 
 @pytest.mark.parametrize(("model", "D"), [(SparseModel(0, 0.5, 12), 400), (SparseModel(-0.8, 1, 30), 20)], ids=str)

@@ -39,9 +39,9 @@ def test_merged_rows_have_the_models_joint_distribution(monkeypatch, frequent):
     sample = merged.draw_merged_sample(SparseModel(0.5, 0.3, M=5), size, np.random.default_rng(0))
     counts = Counter()
     for row, repeats in zip(np.sign(distinct_rows(sample)).tolist(), sample.repeats.tolist(), strict=True):
-        counts[tuple(row)] += repeats
-    patterns = list(product([-1, 1], *[[-1, 0, 1]] * 4))
-    expected = [size * np.where(pattern, chances / 2, 1 - chances).prod() for pattern in patterns]
+        counts[tuple(row[0] * sign for sign in row)] += repeats
+    patterns = list(product([1], *[[-1, 0, 1]] * 4))
+    expected = [2 * size * np.where(pattern, chances / 2, 1 - chances).prod() for pattern in patterns]
     assert sum(counts[pattern] for pattern in patterns) == size
     assert stats.chisquare([counts[pattern] for pattern in patterns], expected).pvalue > 1e-3
 
@@ -126,3 +126,22 @@ def test_full_rows_have_the_bayes_loss_of_the_sparse_sampler():
     assert stats.ks_2samp(ours, theirs).pvalue > 1e-3
     with pytest.raises(ExperimentError, match="dependent"):
         bayes_loss_of_full_rows(10, 0, model=SparseModel(M=250))
+
+
+def test_the_control_variate_keeps_the_mean_of_the_peak_and_lowers_its_noise():
+    plain, steadied = (
+        [peak(2000, seed + offset, model=SparseModel()) for seed in range(60)]
+        for peak, offset in ((surface.peak_width, 0), (surface.mean_peak_width, 100))
+    )
+    assert stats.ttest_ind(plain, steadied, equal_var=False).pvalue > 1e-3
+    assert np.std(steadied) < np.std(plain) / 2
+
+
+@pytest.mark.parametrize(
+    ("model", "N"), [(SparseModel(), 25.5), (SparseModel(), 60), (SparseModel(1, 3, 500), 90)], ids=str
+)
+def test_the_control_variate_keeps_the_geometric_mean_of_the_loss_and_lowers_its_noise(model, N):
+    plain = np.log([surface.losses_at_widths(500, k, widths={500: [N]}, model=model)["loss"][0] for k in range(150)])
+    control = plain - np.log([surface.student_at(500, k, N=N, model=model)["loss"] for k in range(150)])
+    assert stats.ttest_1samp(control, 0).pvalue > 1e-3
+    assert np.std(plain - control) < 0.7 * np.std(plain)

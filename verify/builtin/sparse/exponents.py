@@ -30,6 +30,9 @@ MISREADING = "the variances read as those of an active coordinate"
 SYMMETRY = "α_D = α_N"
 EQUIVALENT_ERROR = (1.0, 2.0)  # Nκ misses the mean by a series in 1/N
 WIDTH_OVER_DATA = 16
+SMALLEST_WIDTH = 8
+FEWEST_TRIALS = 8
+DRAWN_TOGETHER = 512  # features or samples, in one trial
 
 _power_law = partial(PowerLaw, tolerance=TOLERANCE, prefactor_tolerance=PREFACTOR_TOLERANCE)
 
@@ -43,21 +46,23 @@ def _finite_size(quantity: Any, settings: Settings, **kind: Any) -> FiniteSize:
 def _widths(settings: Settings, name: str, most: float = math.inf) -> list[int]:
     chosen = min(settings.by_profile(quick=512, full=1024), coordinates(settings) / 4, most)
     largest = largest_size(settings, name, chosen)
-    return spaced_sizes(min(16, largest / 8), largest, settings.by_profile(quick=6, full=7))
+    return spaced_sizes(min(SMALLEST_WIDTH, largest / 8), largest, settings.by_profile(quick=7, full=8))
 
 
-def _trials_for_widths(sizes: list[int], settings: Settings) -> list[int]:
-    """About equal time at each size. A wide readout is slow, but it averages over its own features."""
+def _projection_sweep(experiment: Any, sizes: list[int], settings: Settings, name: str, **arguments: Any) -> Sweep:
+    """The noise of one draw falls as 1/size. A trial is the mean of several, and the fit leans most on the middle sizes."""
     effort = settings.by_profile(quick=1, full=4)
-    return [max(12, effort * min(2048, round(40 * (256 / size) ** 2))) for size in sizes]
+    trials = [max(FEWEST_TRIALS, round(effort * min(96, 4200 / size))) for size in sizes]
+    return Sweep(
+        experiment, sizes, trials, {"model": simulated_model(settings), "work": DRAWN_TOGETHER, **arguments}, name
+    )
 
 
 def width_law(settings: Settings) -> PowerLaw:
     derived, sizes = laws.derive_capacity_loss(), _widths(settings, "N")
-    model = {"model": simulated_model(settings)}
     return _power_law(
         derived.law.leading,
-        Sweep(experiments.capacity_loss, sizes, _trials_for_widths(sizes, settings), model, "best readout"),
+        _projection_sweep(experiments.mean_capacity_loss, sizes, settings, "best readout"),
         _finite_size(exact.capacity_loss, settings, kind="approximation", order=EQUIVALENT_ERROR),
         rivals={MISREADING: laws.derive_capacity_loss(variance_when_active_model()).law.leading}
         | ({SYMMETRY: N ** laws.derive_unseen_loss().law.exponent} if settings["alpha1"] > 0 else {}),
@@ -115,21 +120,14 @@ def dense_law(settings: Settings) -> PowerLaw:
     """Dense samples are a random projection of the coordinates, as features are, so D takes N's place in Nκ."""
     given = settings.size("N") if "N" in settings else math.inf
     precise = 10 ** min(LOSS_DECADES / simulated_model(settings).variance_decay, 9)
-    sizes = _widths(settings, "D", min(given / 4, settings.by_profile(quick=256, full=512), precise))
+    sizes = _widths(settings, "D", min(given / 4, 512, precise))
     width = given if "N" in settings else WIDTH_OVER_DATA * sizes[-1]
     projection_loss, derived = exact_value(exact.capacity_loss, settings), laws.derive_capacity_loss()
     prediction = derived.law.leading.subs(N, D)
-    arguments = {"model": simulated_model(settings), "N": width}
     trained = sympy.Eq(sympy.Function("L")(N, D), laws.L_N(D) * (N - 1) / (N - D - 1), evaluate=False)
     return _power_law(
         prediction,
-        Sweep(
-            experiments.dense_student_loss,
-            sizes,
-            [max(12, count // 3) for count in _trials_for_widths(sizes, settings)],
-            arguments,
-            "dense student",
-        ),
+        _projection_sweep(experiments.mean_dense_student_loss, sizes, settings, "dense student", N=width),
         FiniteSize(
             lambda size: projection_loss(size) * (width - 1) / (width - size - 1),
             kind="approximation",

@@ -1,10 +1,10 @@
 """The phase diagram: one exponent for -1 ≤ α1 ≤ 0, and two above."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -61,24 +61,21 @@ MOST_ROWS = 1e18
 
 def _law(variable: Any, exponent: Any, sweep: Sweep, quantity: Any, settings: Settings, order: float) -> PowerLaw:
     """Only its fit is used. That divides out the finite-size curve by the curve's own limit, not by `exponent`."""
-    value, limit = (cache(exact_value(quantity, settings, M)) for M in (None, math.inf))
-    # The lambdas hide the parameter M, which the engine would otherwise set.
-    finite = FiniteSize(lambda size: value(size), "approximation", order, REACH, lambda size: limit(size))
+    value, limit = (exact_value(quantity, settings, M) for M in (None, math.inf))
+    finite = FiniteSize(value, "approximation", order, REACH, limit)
     return PowerLaw(variable**-exponent, sweep, finite, variable=variable)
 
 
-def _projection_sweep(
-    experiment: Callable[..., float], settings: Settings, largest: int, work: int, name: str
-) -> Sweep:
+def _projection_sizes(settings: Settings, largest: int) -> list[int]:
     # In a few rows of pure signs two columns can be equal, which is a correction of no power-law form.
-    sizes = spaced_sizes(16 if settings["alpha1"] < -3 / 4 else 8, largest, 7)
-    trials = [max(8, work * settings.by_profile(quick=1, full=2) // size) for size in sizes]
-    return Sweep(experiment, sizes, trials, {"model": simulated_model(settings)}, name)
+    return spaced_sizes(16 if settings["alpha1"] < -3 / 4 else 8, largest, 7)
 
 
 def _width_law(settings: Settings, label: str) -> PowerLaw:
-    largest = settings.by_profile(quick=128, full=256)
-    sweep = _projection_sweep(experiments.capacity_loss, settings, largest, 2048, f"best readout, {label}")
+    largest, trials = settings.by_profile(quick=(128, 16), full=(256, 24))
+    arguments = {"model": simulated_model(settings), "work": largest}
+    sizes, name = _projection_sizes(settings, largest), f"best readout, {label}"
+    sweep = Sweep(experiments.mean_capacity_loss, sizes, trials, arguments, name)
     return _law(N, -laws.derive_capacity_loss().law.exponent, sweep, exact.capacity_loss, settings, 1.0)
 
 
@@ -98,7 +95,10 @@ def _data_law(settings: Settings, label: str) -> PowerLaw:
         return _law(D, phases.sparse_exponent, sweep, exact.unseen_loss, settings, sparsity / (sparsity + 1))
     largest = settings.by_profile(quick=128, full=192)
     cut = at_point(settings, settings["alpha1"], settings["alpha2"], Fraction(COORDINATES_A_SAMPLE * largest))
-    sweep = _projection_sweep(bayes_loss_of_full_rows if sparsity else experiments.bayes_loss, cut, largest, 6144, name)
+    sizes, work = _projection_sizes(settings, largest), settings.by_profile(quick=6144, full=12288)
+    trials = [work // (2 if sparsity < -3 / 4 else 1) // size for size in sizes]  # full rows have a quicker correction
+    experiment = bayes_loss_of_full_rows if sparsity else experiments.bayes_loss
+    sweep = Sweep(experiment, sizes, trials, {"model": simulated_model(cut)}, name)
     return _law(D, phases.dense_exponent, sweep, exact.capacity_loss, cut, -sparsity or 1.0)
 
 

@@ -25,10 +25,13 @@ from slopecheck.verify import (
     Plot,
     RivalResult,
     Settings,
+    SlopeFit,
     Study,
     Sweep,
     Verdict,
     as_link,
+    check_difference,
+    check_interval,
     check_ordering,
     check_value,
     judge_rivals,
@@ -49,7 +52,19 @@ TOLERANCE = 0.05  # of the linear gap, around each rival
 CONTROL_TOLERANCE = 0.25
 SMALLEST_LOSS = 1e-9  # the Gram matrices lose smaller ones to rounding
 MOST_COORDINATES = 2**14
+FEWEST_TRIALS = 8
+GROUPS = 8
 SPARSE, DENSE, LINEAR = "ReLU, sparse", "ReLU, dense", "linear, sparse"
+
+
+def _as_fit(verdict: Verdict, trials: int) -> SlopeFit:
+    return SlopeFit(
+        estimate=verdict.estimate, interval=verdict.interval, standard_error=None, straight_line=None, trials=trials
+    )
+
+
+def _against(gap: SlopeFit, predicted: float, tolerance: float) -> Verdict:
+    return check_interval("gap", gap.estimate, gap.interval, predicted, tolerance, False, gap.trials)
 
 
 @dataclass(frozen=True)
@@ -67,16 +82,20 @@ class Curves:
         sizes = np.log(self.sizes[f"{student}, {variable}"])
         return np.asarray(-np.polyfit(sizes, np.log(self.losses(student, variable, method)).T, 1)[0])
 
-    def gaps(self, student: str, method: str) -> Floats:
-        """α_N - α_D, from pairs of independent trials."""
-        return self.exponents(student, "N", method) - self.exponents(student, "D", method)
+    def exponent(self, student: str, variable: str, method: str) -> SlopeFit:
+        values = self.exponents(student, variable, method)
+        return _as_fit(check_value(values, 1), len(values))
+
+    def gap(self, student: str, method: str) -> SlopeFit:
+        """α_N - α_D, from independent trials."""
+        width, samples = (self.exponent(student, variable, method) for variable in "ND")
+        return _as_fit(check_difference(width, samples, 1), samples.trials)
 
     def note(self, student: str, method: str) -> str:
-        values = {f"α_{variable}": self.exponents(student, variable, method) for variable in "ND"}
-        found = {name: check_value(each, 1) for name, each in (values | {"gap": self.gaps(student, method)}).items()}
+        found = {f"α_{variable}": self.exponent(student, variable, method) for variable in "ND"}
         figures = [
             f"{name} = {each.estimate:.3f} [{each.interval[0]:.3f}, {each.interval[1]:.3f}]"
-            for name, each in found.items()
+            for name, each in (found | {"gap": self.gap(student, method)}).items()
         ]
         return f"{student}{'' if student == LINEAR else f', {method}'}: {', '.join(figures)}."
 
@@ -98,7 +117,7 @@ def _shown(verdict: Verdict) -> str:
     return "[{:.5g}, {:.5g}]".format(*verdict.interval)
 
 
-def _order_link(name: str, lower: Floats, upper: Floats, asymptotic: bool) -> Link:
+def _order_link(name: str, lower: SlopeFit, upper: SlopeFit, asymptotic: bool) -> Link:
     """An order of effective exponents refutes only where the control shows the sizes to be near the limit."""
     verdict = check_ordering([lower, upper])
     detail = f"The difference has the 99% interval {_shown(verdict)}."
@@ -127,17 +146,17 @@ def _linear_gap() -> sympy.Expr:
 
 def _decide(sizes: Mapping[str, list[int]], linear: float, design: str, data: Data, _: Mapping[str, float]) -> Finding:
     curves = Curves(data, sizes)
-    control = curves.gaps(LINEAR, "")
-    asymptotic = check_value(control, linear, CONTROL_TOLERANCE).status == "supported"
+    control = curves.gap(LINEAR, "")
+    asymptotic = _against(control, linear, CONTROL_TOLERANCE).status == "supported"
     links, rivals, verdicts = [], list[RivalResult](), list[Verdict]()
     for method in relu.METHODS:
-        gaps, width, samples = curves.gaps(SPARSE, method), *(curves.exponents(SPARSE, v, method) for v in "ND")
+        gaps, width, samples = curves.gap(SPARSE, method), *(curves.exponent(SPARSE, v, method) for v in "ND")
         links += [
             _order_link(f"{method}: α_N exceeds α_D", samples, width, asymptotic),
             _order_link(f"{method}: the linear gap at these sizes is larger", gaps, control, asymptotic),
-            _order_link(f"{method}: the dense gap is smaller", curves.gaps(DENSE, method), gaps, asymptotic),
+            _order_link(f"{method}: the dense gap is smaller", curves.gap(DENSE, method), gaps, asymptotic),
         ]
-        verdicts.append(check_value(gaps, linear, TOLERANCE))
+        verdicts.append(_against(gaps, linear, TOLERANCE))
         wrong = {f"{method}: no gap": 0.0, f"{method}: the full linear gap": linear}
         rivals += judge_rivals(verdicts[-1], wrong)
     inside = all(verdict.interval[0] > 0 and verdict.interval[1] < linear for verdict in verdicts)
@@ -174,7 +193,7 @@ def relu_study(settings: Settings) -> Study:
     widths, samples = spaced_sizes(max(widest / 16, 2), widest, 5), spaced_sizes(most / 64, most, 7)
     # Nesterov's steps resolve the variance of the coordinate at half the largest width.
     doublings = max(10, round(math.log2((1 - relu.MOMENTUM) * (widest / 2) ** model.variance_decay)))
-    fitted = {"doublings": doublings}
+    fitted = {"doublings": doublings, "groups": GROUPS}
     plans: dict[str, tuple[Callable[..., Any], list[int], dict[str, Any]]] = {
         f"{SPARSE}, N": (relu.sparse_width_curves, widths, fitted),
         f"{SPARSE}, D": (relu.data_curves, samples, fitted | {"dense": False}),
@@ -183,9 +202,16 @@ def relu_study(settings: Settings) -> Study:
         f"{LINEAR}, N": (relu.linear_curve, widths, {"variable": "N"}),
         f"{LINEAR}, D": (relu.linear_curve, samples, {"variable": "D"}),
     }
-    trials = {SPARSE: 64, DENSE: 40, LINEAR: 48}
+    trials = {f"{SPARSE}, N": 12, f"{SPARSE}, D": 28, f"{LINEAR}, D": 64}
+    effort = settings.by_profile(quick=1, full=2)
     sweeps = [
-        Sweep(experiment, sizes[-1:], trials[name[:-3]], {"model": model, "sizes": sizes, **arguments}, name)
+        Sweep(
+            experiment,
+            sizes[-1:],
+            effort * trials.get(name, FEWEST_TRIALS),
+            {"model": model, "sizes": sizes, **arguments},
+            name,
+        )
         for name, (experiment, sizes, arguments) in plans.items()
     ]
     design = (

@@ -54,6 +54,11 @@ class Scales:
         log_samples = math.log(self.G / 0.7) / max(1 - self.growth, 1e-9)
         return max(wanted, self.seen(math.exp(min(log_samples, 100))))
 
+    @property
+    def settled_seen(self) -> float:
+        """A K just past where rare coordinates stop sharing samples."""
+        return self.seen(math.exp(min(math.log(1.05 * self.G / CROWDED) / max(1 - self.growth, 1e-9), 100)))
+
     def width_ratio(self, term_ratio: float) -> float:
         """The N/K at which the capacity term of the combined law is `term_ratio` times its data term."""
         return math.exp(min(math.log(self.A / self.B / term_ratio) / self.alpha_N, 100)) / self.G

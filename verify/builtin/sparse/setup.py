@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ DEFAULTS = {"alpha1": "1", "alpha2": "3/10", "M": "inf"}
 MODEL_EXISTS = (alpha1 >= -1, FINITE_VARIANCE)
 IS_SPARSE = alpha1 > 0
 REACH = 1e60  # the exact sums cost the same at any size
+DIGITS = 10
 
 
 def sparse_claim(name: str, check: Any, statement: str, sizes: str, *assumptions: Any, source: str = PAPER) -> Claim:
@@ -34,7 +35,13 @@ def simulated_model(settings: Settings) -> SparseModel:
 
 def exact_value(quantity: Callable[..., Any], settings: Settings, M: float | None = None) -> Callable[[float], Any]:
     """One of theory's exact values, as a function of its size."""
-    return partial(quantity, settings["alpha1"], settings["alpha2"], M=M or coordinates(settings), digits=15)
+    return partial(_remembered, quantity, (settings["alpha1"], settings["alpha2"], M or coordinates(settings)))
+
+
+@lru_cache(maxsize=4096)
+def _remembered(quantity: Callable[..., Any], model: tuple[Any, Any, float], size: float) -> Any:
+    """Several claims need the same values."""
+    return quantity(*model[:2], size, M=model[2], digits=DIGITS)
 
 
 def spaced_sizes(smallest: float, largest: float, count: int) -> list[int]:

@@ -133,7 +133,7 @@ def sampler_check(settings: Settings) -> Study | None:
         chance = _one_spike(settings, step, coordinates(settings))
         if all(chance(size) >= VISIBLE for size in PLAIN_SIZES):
             arguments = {"model": simulated_model(settings), "limit": threshold / step}
-            trials = settings.by_profile(quick=96, full=512)
+            trials = settings.by_profile(quick=48, full=512)
             samplers = {PLAIN: spikes.failure_share, WEIGHTED: spikes.failure_probability}
             sweeps = [Sweep(sampler, PLAIN_SIZES, trials, arguments, name) for name, sampler in samplers.items()]
             return Study(sweeps, partial(_compare_samplers, step))

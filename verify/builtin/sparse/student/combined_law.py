@@ -1,156 +1,155 @@
 """The loss as the sum of its two limits, A N^-α_N + B D^-α_D: where that holds, and where it fails."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from slopecheck.numerics.sparse.surface import losses_at_widths
+from slopecheck.numerics.sparse.surface import losses_at_widths, mean_student_loss
+from slopecheck.theory.sparse.model import D, N
 from slopecheck.theory.sparse.surface import derive_combined_law
 from slopecheck.verify import (
     Check,
     Data,
     Finding,
+    GridSweep,
     Heatmap,
+    JointLaw,
     Plot,
     RivalResult,
     Settings,
     Study,
     Sweep,
     Trials,
-    Verdict,
-    as_link,
     as_rival,
     check_value,
-    finding_from,
-    measured_series,
     series,
-    summarise,
     unless_early,
 )
 from slopecheck.verify.builtin.sparse.scales import ADVICE, TOLERANCE, Scales, out_of_reach
 from slopecheck.verify.builtin.sparse.setup import IS_SPARSE, simulated_model, spaced_sizes, sparse_claim
-from slopecheck.verify.builtin.sparse.student.surface import Slices, Surface, plan_surface
+from slopecheck.verify.builtin.sparse.student.surface import data_on_each_side
 
 MAP = "map of the surface"
 FEWEST_FEATURES = 24  # the mean loss is under its asymptote by about 1/(2N)
+NARROW_EDGE, WIDE_EDGE = 1 / 5, 40.0  # N/K
+MINOR_TERM = 0.03  # the law is judged where one of its terms is at most this share of the other
 RATIO = "loss / combined law"
 
-Law = Callable[[float, float], float]
-Cell = tuple[str, Verdict]
+
+@dataclass(frozen=True)
+class Law:
+    A: float
+    alpha_N: float
+    B: float
+    alpha_D: float
+
+    def __call__(self, width: Any, samples: Any) -> Any:
+        return self.A * width**-self.alpha_N + self.B * samples**-self.alpha_D
+
+
+def _edges(scales: Scales) -> tuple[float, float]:
+    """The N/K beyond which the law is judged."""
+    narrow, wide = scales.width_ratio(1 / MINOR_TERM), scales.width_ratio(MINOR_TERM / 3)
+    return min(NARROW_EDGE, narrow), min(max(WIDE_EDGE, wide), 1e12)
+
+
+def _points(scales: Scales, narrow: list[int], wide: list[int]) -> set[tuple[int, int]]:
+    """At each D, the width on the edge of its region and one further in."""
+    low, high = _edges(scales)
+    below = {(math.floor(low * scales.seen(size) / k + 1e-3), size) for size in narrow for k in (1, 2)}
+    above = {(math.ceil(high * scales.seen(size) * k), size) for size in wide for k in (1, 4)}
+    return {point for point in below if point[0] >= FEWEST_FEATURES} | above
+
+
+def _grid(scales: Scales, points: set[tuple[int, int]]) -> GridSweep:
+    widths, sizes = (sorted(set(each)) for each in zip(*points, strict=True))
+    # A steeper spectrum has noisier losses.
+    work = round(scales.settings.by_profile(quick=100, full=200) * min(max(1, scales.alpha_N / 2.3), 2))
+    arguments = {"model": simulated_model(scales.settings), "work": work}
+    trials = scales.settings.by_profile(quick=24, full=48)
+    return GridSweep(
+        mean_student_loss, {"N": widths, "D": sizes}, trials, arguments, "students", lambda *at: at in points
+    )
 
 
 def _map_sweep(scales: Scales, largest: float) -> Sweep:
     """A grid of N and D, with one more width at each D, on the peak."""
-    top = min(scales.seen(largest), scales.settings.by_profile(quick=256, full=512))
-    sizes = spaced_sizes(scales.samples(top / 16), scales.samples(top), 13)
+    top = min(scales.seen(largest), scales.settings.by_profile(quick=160, full=512))
+    sizes = spaced_sizes(scales.samples(top / 16), scales.samples(top), scales.settings.by_profile(quick=9, full=13))
     grid = spaced_sizes(4, 80 * top, 38)
-    widths = {D: [*grid, max(1, round(scales.seen(D)))] for D in sizes}
-    trials = [max(12, round(2000 / max(scales.seen(D), 32))) for D in sizes]
+    widths = {size: [*grid, max(1, round(scales.seen(size)))] for size in sizes}
+    work = scales.settings.by_profile(quick=600, full=2000)
+    trials = [max(10, round(work / max(scales.seen(size), 32))) for size in sizes]
     return Sweep(losses_at_widths, sizes, trials, {"model": simulated_model(scales.settings), "widths": widths}, MAP)
 
 
-def _map_plot(surface: Surface, sweep: Sweep, trials: Trials, law: Law) -> Plot:
+def _map_plot(scales: Scales, sweep: Sweep, trials: Trials, law: Law) -> Plot:
     grid, sizes = sweep.arguments["widths"][sweep.sizes[0]][:-1], np.array(sweep.sizes, dtype=float)
-    medians = [np.median(trials["loss"][trials.sizes == D], axis=0) for D in sizes]
-    values = [[row[k] / law(N, D) for k, N in enumerate(grid)] for D, row in zip(sizes, medians, strict=True)]
-    seen = np.array([surface.scales.seen(D) for D in sizes])
-    edges = (surface.far_narrow[-1], surface.far_wide[0])
+    medians = {size: np.median(trials["loss"][trials.sizes == size], axis=0) for size in sizes}
+    values = [[row[k] / law(width, size) for k, width in enumerate(grid)] for size, row in medians.items()]
+    seen = np.array([scales.seen(size) for size in sizes])
+    edges = [
+        series("edges of the judged regions", edge * seen, sizes, style="dotted", group=1) for edge in _edges(scales)
+    ]
     return Plot(
         caption="Median loss over the combined law. The law is judged outside the dotted lines.",
         x_label="N",
         y_label="D",
         heatmap=Heatmap.model_validate({"label": RATIO, "x": grid, "y": sweep.sizes, "values": values}),
-        series=(
-            series("N = K(D)", seen, sizes, style="dashed"),
-            *(series("edges of the judged regions", edge * seen, sizes, style="dotted", group=1) for edge in edges),
-        ),
+        series=(series("N = K(D)", seen, sizes, style="dashed"), *edges),
     )
-
-
-def _ratio_plot(surface: Surface, data: Data, law: Law) -> Plot:
-    drawn = []
-    for D in sorted({*surface.sizes, *surface.wide.sweep.sizes}):
-        sides = [side for side in (surface.narrow, surface.wide) if D in side.sweep.sizes]
-        cells = [side.cell(data, D, ratio) for side in sides for ratio in side.ratios]
-        x = np.concatenate([np.full(len(losses), N / surface.scales.seen(D)) for N, losses in cells])
-        y = np.concatenate([losses / law(N, D) for N, losses in cells])
-        drawn.append(measured_series(f"D = {D:.2g}", summarise(x, y)))
-    ends = [min(surface.narrow.ratios), max(surface.wide.ratios)]
-    drawn += [series("tolerance", ends, [1 + sign * TOLERANCE] * 2, style="dotted", group=0) for sign in (1, -1)]
-    caption = "Mean loss over the combined law on each side of the peak, with 99% error bars."
-    return Plot(caption=caption, x_label="N / K(D)", y_label=RATIO, series=tuple(drawn), y_scale="linear")
-
-
-def _cells(side: Slices, ratios: Sequence[float], data: Data, law: Law) -> list[Cell]:
-    found = [(D, *side.cell(data, D, ratio)) for D in side.sweep.sizes for ratio in ratios]
-    return [
-        (f"N = {N:.4g}, D = {D:.4g}", check_value(losses / law(N, D), 1, TOLERANCE))
-        for D, N, losses in found
-        if N >= FEWEST_FEATURES
-    ]
-
-
-def _worst(cells: Sequence[Cell]) -> Cell:
-    def badness(cell: Cell) -> tuple[bool, bool, float]:
-        verdict = cell[1]
-        return verdict.status == "refuted", verdict.status != "supported", max(abs(end - 1) for end in verdict.interval)
-
-    return max(cells, key=badness)
 
 
 def _peak_rival(sweep: Sweep, trials: Trials, law: Law) -> RivalResult:
     """The mean loss does not exist at the peak, so the geometric mean, which is lower, stands for it."""
-    D = sweep.sizes[-1]
-    ratios = trials["loss"][trials.sizes == D, -1] / law(sweep.arguments["widths"][D][-1], D)
+    size = sweep.sizes[-1]
+    ratios = trials["loss"][trials.sizes == size, -1] / law(sweep.arguments["widths"][size][-1], size)
     verdict = check_value(ratios, 1, TOLERANCE, statistic="log-mean")
-    detail = f"At N = K(D) and D = {D:.4g} the loss is {verdict.estimate:.3g} times the law. {verdict.reason}"
+    detail = f"At N = K(D) and D = {size:.4g} the loss is {verdict.estimate:.3g} times the law. {verdict.reason}"
     return as_rival("the law holds at the peak", verdict, detail)
 
 
-def _decide(surface: Surface, map_sweep: Sweep, data: Data, predicted: Mapping[str, float]) -> Finding:
-    A, alpha_N, B, alpha_D = (predicted[name] for name in ("A", "α_N", "B", "α_D"))
+def _check(scales: Scales, grid: GridSweep, law: Law) -> Check:
+    low, high = _edges(scales)
+    regions = f"The points have {FEWEST_FEATURES} ≤ N ≤ K/{1 / low:.3g} or N ≥ {high:.3g} K."
+    joint = JointLaw(law(N, D), grid, tolerance=TOLERANCE, y_label="loss", notes=[regions], pointwise=True)
+    return joint(scales.settings)
 
-    def law(N: float, D: float) -> float:
-        return float(A * N**-alpha_N + B * D**-alpha_D)
 
-    regions = {
-        f"N ≤ K/{1 / surface.far_narrow[-1]:.3g}": _cells(surface.narrow, surface.far_narrow, data, law),
-        f"N ≥ {surface.far_wide[0]:.3g} K": _cells(surface.wide, surface.far_wide, data, law),
-    }
-    links = []
-    for name, cells in regions.items():
-        where, verdict = _worst(cells)
-        links.append(as_link(name, verdict, f"The worst of {len(cells)} points is {where}. {verdict.reason}"))
-    return finding_from(
-        _worst([cell for cells in regions.values() for cell in cells])[1],
-        quantity=f"{RATIO}, at the worst point",
-        latex=rf"L \sim {A:.4g} \, N^{{{-alpha_N:.4g}}} + {B:.4g} \, D^{{{-alpha_D:.4g}}}",
-        links=links,
-        rivals=[_peak_rival(map_sweep, data[MAP], law)],
-        derivation=derive_combined_law().steps,
-        plots=(_map_plot(surface, map_sweep, data[MAP], law), _ratio_plot(surface, data, law)),
-        notes=[
-            f"Nothing is fitted. Every judged point, each with N ≥ {FEWEST_FEATURES}, must be within the tolerance."
-        ],
+def _decide(scales: Scales, grid: GridSweep, map_sweep: Sweep, data: Data, predicted: Mapping[str, float]) -> Finding:
+    """The check's finding, with the map and the rival that it shows."""
+    law = Law(*(predicted[name] for name in ("A", "α_N", "B", "α_D")))
+    finding = _check(scales, grid, law).judge(data, scales.settings)
+    return finding.model_copy(
+        update={
+            "quantity": f"{RATIO}, at the worst point",
+            "latex": rf"L \sim {law.A:.4g} \, N^{{{-law.alpha_N:.4g}}} + {law.B:.4g} \, D^{{{-law.alpha_D:.4g}}}",
+            "rivals": (_peak_rival(map_sweep, data[MAP], law),),
+            "plots": (_map_plot(scales, map_sweep, data[MAP], law), *finding.plots),
+        }
     )
 
 
 def combined_study(settings: Settings) -> Check:
     scales = Scales.at(settings)
-    if (surface := plan_surface(scales)) is None:
+    if (sizes := data_on_each_side(scales)) is None:
         return out_of_reach()
-    if surface.far_narrow[-1] * math.floor(scales.seen(surface.sizes[-1])) < FEWEST_FEATURES:
+    narrow, wide = sizes
+    if _edges(scales)[0] * math.floor(scales.seen(narrow[-1])) < FEWEST_FEATURES:
         return out_of_reach(f"no D that can be run is so large that the capacity term rules at N = {FEWEST_FEATURES}")
-    map_sweep = _map_sweep(scales, surface.sizes[-1])
+    grid, map_sweep = _grid(scales, _points(scales, narrow, wide)), _map_sweep(scales, narrow[-1])
     study = Study(
-        [*surface.sweeps, map_sweep],
-        partial(_decide, surface, map_sweep),
+        [*_check(scales, grid, Law(scales.A, scales.alpha_N, scales.B, scales.alpha_D)).sweeps(), map_sweep],
+        partial(_decide, scales, grid, map_sweep),
         exponents={"α_N": scales.alpha_N, "α_D": scales.alpha_D},
         prefactors={"A": scales.A, "B": scales.B},
+        derivation=derive_combined_law().steps,
     )
-    return unless_early(study, surface.why_early, ADVICE)
+    return unless_early(study, scales.why_early(narrow[0]) or scales.why_early(wide[-1]), ADVICE)
 
 
 COMBINED_LAW = sparse_claim(

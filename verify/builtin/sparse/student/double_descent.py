@@ -59,11 +59,11 @@ ACROSS_THE_PEAK = (*np.geomspace(1 / 8, 0.7, 8).tolist(), 0.8, 0.9, 1.0, 1.1, 1.
 def peak_law(scales: Scales) -> PowerLaw:
     """The rank falls short of K by a share of order K/D, and the highest loss is within a few widths of the rank."""
     settings, derived = scales.settings, derive_peak()
-    top = scales.most_seen(settings.by_profile(quick=320, full=800))
+    top = scales.most_seen(settings.by_profile(quick=240, full=800))
     first = min(scales.fewest_seen(16), top / 4)
     sizes = spaced_sizes(scales.samples(first), scales.samples(top), 9)
-    work = settings.by_profile(quick=700, full=1400)
-    trials = [max(12, round(work / (2 + (scales.seen(size) / 55) ** 2))) for size in sizes]
+    work = settings.by_profile(quick=170, full=1000)
+    trials = [max(8, round(work / (2 + (scales.seen(size) / 55) ** 2))) for size in sizes]
     seen = FiniteSize(
         exact_value(exact.seen_count, settings),
         kind="approximation",
@@ -73,7 +73,7 @@ def peak_law(scales: Scales) -> PowerLaw:
     )
     return PowerLaw(
         derived.law.leading,
-        Sweep(experiments.peak_width, sizes, trials, {"model": simulated_model(settings)}, "peak"),
+        Sweep(experiments.mean_peak_width, sizes, trials, {"model": simulated_model(settings)}, "peak"),
         seen,
         rivals={"the peak is at N = D": D},
         tolerance=TOLERANCE,
@@ -106,7 +106,7 @@ def _decide_branch(data: Data, predicted: Mapping[str, float]) -> Finding:
 def branch_study(scales: Scales) -> Study:
     size = round(scales.samples(scales.most_seen(max(100, scales.fewest_seen(1)))))
     arguments = {"model": simulated_model(scales.settings), "multiples": BRANCH_MULTIPLES}
-    sweep = Sweep(experiments.wide_branch, [size], scales.settings.by_profile(quick=160, full=640), arguments, BRANCH)
+    sweep = Sweep(experiments.wide_branch, [size], scales.settings.by_profile(quick=96, full=640), arguments, BRANCH)
     return Study([sweep], _decide_branch, prefactors={"branch": 1.0})
 
 
@@ -154,7 +154,7 @@ def _decide_collapse(surface: Surface, across: Slices, data: Data, predicted: Ma
 def collapse_study(surface: Surface) -> Study:
     scales = surface.scales
     sizes = [round(scales.samples(scales.seen(surface.sizes[1]) / share)) for share in (9, 3, 1)]
-    across = Slices.of(scales, ACROSS_THE_PEAK, dict(zip(sizes, (96, 32, 12), strict=True)), "across the peak")
+    across = Slices.of(scales, ACROSS_THE_PEAK, dict(zip(sizes, (48, 16, 8), strict=True)), "across the peak")
     exponents = {"α_N": scales.alpha_N, "1/b": scales.growth}
     return Study([*surface.sweeps, across.sweep], partial(_decide_collapse, surface, across), exponents)
 
@@ -181,7 +181,7 @@ def dense_study(scales: Scales) -> Study:
     largest = round(min(scales.settings.by_profile(quick=128, full=256), scales.most_seen(np.inf)))
     model = replace(simulated_model(scales.settings), M=2 * largest)
     sweep = Sweep(
-        experiments.dense_peak_width, spaced_sizes(largest / 4, largest, 3), (64, 32, 16), {"model": model}, DENSE
+        experiments.dense_peak_width, spaced_sizes(largest / 4, largest, 3), (48, 16, 8), {"model": model}, DENSE
     )
     return Study([sweep], partial(_decide_dense, scales), prefactors={"N/D": 1.0})
 

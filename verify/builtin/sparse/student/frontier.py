@@ -31,7 +31,7 @@ SWEEP = "fixed compute"
 BUDGETS = 8
 SMALLEST_PEAK = 16
 SHORTEST_SPAN = 3  # in K
-WIDE_REACH = 8  # times the K of a narrow student, which needs a factorisation where a wide one does not
+WIDE_REACH = 6  # times the K of a narrow student, which needs a factorisation where a wide one does not
 EQUAL_SIZES = "N* and D* both grow as the cube root of C"
 
 
@@ -75,11 +75,13 @@ def frontier_design(settings: Settings, affordable: float, effort: float, name: 
         peaks[WIDE] = np.geomspace(first, last, BUDGETS).tolist()
     if last < SHORTEST_SPAN * first:
         return None
+    # The other side need only be shown to lie higher.
+    peaks[layout.sides[1]] = peaks[layout.sides[1]][:: settings.by_profile(quick=2, full=1)]
     return Design(layout, tuple(layout.sweep(side, at, effort, name) for side, at in peaks.items() if at), last)
 
 
 def main_design(settings: Settings) -> Design | None:
-    return frontier_design(settings, *settings.by_profile(quick=(560, 900), full=(1000, 5000)))
+    return frontier_design(settings, *settings.by_profile(quick=(560, 400), full=(1000, 3000)))
 
 
 @dataclass(frozen=True)
