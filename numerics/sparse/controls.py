@@ -18,7 +18,7 @@ REACH = 2  # times the head: the coordinates further out add little noise
 
 @dataclass(frozen=True)
 class Luck:
-    """The unseen variance and the seen count of the first coordinates: the sample's own, and then those of fresh draws."""
+    """The unseen variance and the seen count of the first coordinates: in the sample, and then in fresh draws."""
 
     layout: Layout
     hidden: Floats

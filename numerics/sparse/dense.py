@@ -34,7 +34,7 @@ def minimum_norm_fit(samples: torch.Tensor, embedding: torch.Tensor) -> tuple[to
     """T and the mean of ‖θ‖² over w, where the minimum-norm readout θ of the features u x predicts (T w)·x.
 
     The labels are w·x. Rows are x and u, and `samples` is (sets, D, coordinates), with D at most the features.
-    θ = Fᵀ(FFᵀ)⁻¹X w for F = X uᵀ. Cholesky's method keeps its digits where only the rows' sizes make FFᵀ ill conditioned.
+    θ = Fᵀ(FFᵀ)⁻¹X w for F = X uᵀ. Cholesky's method keeps its digits, however much the rows differ in size.
     """
     mapped = torch.linalg.multi_dot([samples.flatten(0, 1), embedding.T, embedding]).view(samples.shape)
     dual = torch.cholesky_solve(samples, torch.linalg.cholesky(mapped @ samples.mT))

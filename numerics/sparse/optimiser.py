@@ -14,8 +14,8 @@ def descend(
 ) -> Iterator[Tensor]:
     """θ after each step of gradient descent, or of Nesterov's method if there is a `momentum`.
 
-    `features` is (D, N) and `targets` (D, 1), or a batch of those. Each entry of `step` and `momentum` is a run of its own,
-    and a column of θ. With `clip`, a gradient longer than that is scaled down to it.
+    `features` is (D, N) and `targets` (D, 1), or a batch of those. Each entry of `step` and `momentum` is a run of its
+    own, and a column of θ. With `clip`, a gradient longer than that is scaled down to it.
 
     >>> one = torch.ones(1, 1)
     >>> [theta.item() for theta in islice(descend(one, one, torch.tensor([0.5])), 3)]

@@ -21,7 +21,7 @@ class Spectrum:
     """The variances that `count` Gaussian vectors meet: the first `drawn` as they are, and then the tail.
 
     The tail acts as `equals` equal coordinates with the same Σ λ_j and Σ λ_j², which errs at the third order in its
-    variances. They are turned so that the vectors lie in `count` of them, and `unreached` is the variance of the others.
+    variances. They are turned so that the vectors lie in `count` of them, and `unreached` is the others' variance.
     """
 
     count: int

@@ -2,7 +2,7 @@
 
 One trial is a whole curve on nested features or samples, by two fits: minimum norm, and a fixed number of
 Nesterov steps. Both act on the eigenvalues of one Gram matrix. The small sizes are the noisiest and the cheapest, so
-with `groups`, a point of the curve is the geometric mean over up to that many students, on disjoint features or samples.
+with `groups`, a point of the curve is the geometric mean of up to that many students, on disjoint features or samples.
 """
 
 import math
@@ -125,7 +125,7 @@ def _weighted(points: Points, matrix: Floats, device: str) -> Tensor:
 
 
 def _draw_teachers(model: SparseModel, rng: np.random.Generator) -> Floats:
-    """A sum of squares over them is a mean over w. The first coordinates, which would be the noisiest, have one each."""
+    """A sum of squares over them is a mean over w. The first coordinates, the noisiest, have one each."""
     teachers = np.eye(int(model.M), AXES + TEACHERS)
     teachers[AXES:, AXES:] = rng.standard_normal(teachers[AXES:, AXES:].shape) / math.sqrt(TEACHERS)
     return teachers

@@ -229,3 +229,11 @@ def draw_coverage(model: SparseModel, size: float, rng: np.random.Generator) -> 
     tail = np.sort(layout.draw_tail(size, rng))
     seen = np.concatenate([layout.log_index[first_ring <= float(size)], _number_runs(tail)[1]])
     return len(seen), layout.unseen_variance(seen)
+
+
+def draw_mean_seen_count(model: SparseModel, size: float, draws: int, rng: np.random.Generator) -> float:
+    """The mean number of coordinates seen, over `draws` sets of samples that are drawn side by side."""
+    layout = layout_of(model, size)
+    in_head = np.count_nonzero(rng.standard_exponential((draws, layout.head)) <= float(size) * layout.rates)
+    rung = np.sort(layout.draw_tail(float(size) * draws, rng))
+    return (int(in_head) + len(without_repeats(rng.integers(draws, size=len(rung)), rung, draws)[0])) / draws

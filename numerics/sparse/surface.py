@@ -14,13 +14,13 @@ from slopecheck.numerics.sparse.merged import MergedSample, add_the_determined, 
 from slopecheck.numerics.sparse.model import Floats, SparseModel, log_indices
 from slopecheck.numerics.sparse.nested import narrow_losses, wide_losses
 from slopecheck.numerics.sparse.readout import Spectrum
-from slopecheck.numerics.sparse.sampler import draw_coverage, layout_of
+from slopecheck.numerics.sparse.sampler import draw_mean_seen_count, layout_of
 from slopecheck.numerics.sparse.span import analyse_span, with_the_determined
 from slopecheck.numerics.sparse.student import draw_interpolating_loss, normal_equations_losses
 
 Outputs = dict[str, float | list[float]]
 BYTES_A_PAIR = 160  # of seen coordinates
-CONTROL_DRAWS = 8
+CONTROL_DRAWS = 64
 ROUNDED = 32  # from this width on, taking one of its neighbours at random adds little noise
 
 
@@ -58,7 +58,7 @@ class Students:
         )
 
     def losses_between(self, widths: Sequence[float]) -> Floats:
-        """A width that is not whole takes the loss between its two neighbours', in logarithms. One below 1 counts as 1."""
+        """A width that is not whole takes the loss between its neighbours', in logarithms. One below 1 counts as 1."""
         wanted = np.maximum(np.asarray(widths, dtype=float), 1.0)
         floor = np.floor(wanted)
         whole, place = np.unique([floor, np.ceil(wanted)], return_inverse=True)
@@ -137,8 +137,8 @@ def mean_peak_width(D: int, seed: int, *, model: SparseModel, device: str = "cpu
     Its mean is simulated too, so wherever the peak is, this only takes away noise that the two share.
     """
     students = Students(model, D, np.random.default_rng(seed), device)
-    others = np.mean([draw_coverage(model, D, students.rng)[0] for _ in range(CONTROL_DRAWS)])
-    return _peak(students, D) - students.span.seen_count + float(others)
+    others = draw_mean_seen_count(model, D, CONTROL_DRAWS, students.rng)
+    return _peak(students, D) - students.span.seen_count + others
 
 
 def _peak(students: Students, D: int) -> int:

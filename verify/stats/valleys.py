@@ -100,9 +100,10 @@ class _Curves:
         """The fit with as many more terms as the data shows to be needed. What it still misses counts as noise."""
         count, best, own_depths = self.curve[-1] + 1, self.fit(start, False), False
         left = len(self.y) + count - len(start)
+        highest = min(HIGHEST_DEGREE, np.bincount(self.curve).max() - 1)  # a richer shape is free between the points
         while True:
             degree = len(best.parameters) - 3 * count + 1
-            options = [(added, own_depths) for added in (1, 2) if degree + added <= HIGHEST_DEGREE]
+            options = [(added, own_depths) for added in (1, 2) if degree + added <= highest]
             tried = []
             for added, depths in options + [(0, True)] * (not own_depths):
                 if 0 < (extra := added or count - 1) < left:

@@ -50,7 +50,7 @@ def _widths(settings: Settings, name: str, most: float = math.inf) -> list[int]:
 
 
 def _projection_sweep(experiment: Any, sizes: list[int], settings: Settings, name: str, **arguments: Any) -> Sweep:
-    """The noise of one draw falls as 1/size. A trial is the mean of several, and the fit leans most on the middle sizes."""
+    """The noise of one draw falls as 1/size. A trial is the mean of several, and the middle sizes count most."""
     effort = settings.by_profile(quick=1, full=4)
     trials = [max(FEWEST_TRIALS, round(effort * min(96, 4200 / size))) for size in sizes]
     return Sweep(

@@ -87,7 +87,7 @@ def plan_surface(scales: Scales) -> Surface | None:
         dict(zip(each, trials, strict=True))
         for each, trials in zip(
             sizes,
-            scales.settings.by_profile(quick=((280, 88, 28), (64, 48, 32)), full=((320, 96, 32), (256, 192, 128))),
+            scales.settings.by_profile(quick=((420, 140, 48), (64, 48, 32)), full=((320, 96, 32), (256, 192, 128))),
             strict=True,
         )
     )
