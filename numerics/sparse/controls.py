@@ -47,7 +47,7 @@ class Luck:
         if width >= rank:
             return _surprise(np.log(self.hidden) + self.count / (width - rank + math.sqrt(rank)))
         beyond_the_width = model.variance_decay * model.variance_beyond(math.ceil(width))
-        return _surprise(np.log(self.hidden)) / (1 + (1 - width / rank) ** 1.5 * beyond_the_width / hidden)
+        return _surprise(np.log(self.hidden)) / (1 + math.pow(1 - width / rank, 1.5) * beyond_the_width / hidden)
 
     def in_loss(self, width: float) -> float:
         """The same for the loss itself, well above the peak. Elsewhere it is 0."""

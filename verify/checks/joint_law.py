@@ -253,7 +253,7 @@ class _AtEachPoint(_OnGrid):
 
     def _against(self, terms: Sequence[Term], data: Data) -> tuple[Ratios, dict[tuple[float, float], int]]:
         """The measurement over these terms' sum, and which of them is the largest at each point."""
-        lines, ruling = {}, {}
+        lines, ruling = {}, dict[tuple[float, float], int]()
         for second, sweep in self.lines.items():
             firsts = data[sweep.name].sizes
             log_sizes = np.log(np.column_stack([firsts, np.full(len(firsts), float(second))]))

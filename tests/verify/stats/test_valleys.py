@@ -26,3 +26,13 @@ def test_curves_that_clearly_differ_keep_their_own_curvature():
 def test_a_curve_that_only_falls_or_is_flat_within_its_noise_has_no_valley(heights, lowest):
     (valley,) = find_valleys([np.arange(1.0, 6)], [np.array(heights, float)], [np.full(5, 0.01)])
     assert (valley.inside, valley.position) == (False, lowest)
+
+
+def test_a_shape_has_no_more_terms_than_a_curve_has_points():
+    z, error = (
+        np.tile(np.linspace(-1.2856, -0.3385, 5), (8, 1)),
+        np.outer(0.02 * 0.75 ** np.arange(8), [1, 1, 1.5, 2, 3]),
+    )
+    for seed in range(40):
+        heights = [0.225, 0.09, 0, 0, 0.17] + error * np.random.default_rng(seed).standard_t(5, z.shape)
+        assert all(valley.inside for valley in find_valleys(z, heights, error)[4:])

@@ -25,6 +25,7 @@ from slopecheck.verify.builtin.sparse.setup import (
 GAP_TOLERANCE = 0.15
 GAP_PREFACTOR_TOLERANCE = 0.1
 MOST_ROWS = 1e18
+MOST_SEEN = 1e6  # coordinates, in a sweep that the advice may ask for
 SIZES = 8
 SEEN_A_SAMPLE = 0.5  # K/D; above this, confounded coordinates form large clusters and not pairs
 SHORTEST_RANGE = 32
@@ -101,10 +102,14 @@ def asymmetry(settings: Settings) -> ExponentGap:
 
 
 def _out_of_reach(settings: Settings) -> Study:
+    needed = math.ceil(_onset(settings) + math.log10(SHORTEST_RANGE))
+    advice = f"Run it with --set M=inf --set D=1e{needed}, so that the sweep goes far enough."
+    if needed * settings.evaluate(laws.derive_seen_count().law.exponent) > math.log10(MOST_SEEN):
+        advice = "No size that can be run is large enough. The law sets in earlier with --set alpha1=1 --set M=inf."
     return unmeasured(
         f"Nothing was measured: the law sets in near D = 1e{math.ceil(_onset(settings))}, where samples come "
         "to outnumber the coordinates seen, and the sweep cannot go far enough past that.",
-        f"It needs sizes up to {SHORTEST_RANGE} times that. Ask for them with --set D=, or raise alpha1 or M.",
+        advice,
         predicted=settings.evaluate(laws.derive_bayes_gap().law.exponent),
         derivation=laws.derive_bayes_gap().steps,
     )

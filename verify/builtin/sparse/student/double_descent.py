@@ -62,7 +62,7 @@ def peak_law(scales: Scales) -> PowerLaw:
     top = scales.most_seen(settings.by_profile(quick=240, full=800))
     first = min(scales.fewest_seen(16), top / 4)
     sizes = spaced_sizes(scales.samples(first), scales.samples(top), 9)
-    work = settings.by_profile(quick=100, full=1000)
+    work = settings.by_profile(quick=100, full=400)
     trials = [max(8, round(work / (2 + (scales.seen(size) / 55) ** 2))) for size in sizes]
     seen = FiniteSize(
         exact_value(exact.seen_count, settings),

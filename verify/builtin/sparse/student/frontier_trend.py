@@ -60,7 +60,7 @@ def _run(settings: Settings) -> Run | None:
         design = main_design(settings)
     else:
         # The falling side has smaller steps to resolve, and noisier losses.
-        effort = settings.by_profile(quick=70, full=600) * (1 if _rises(settings, settings["alpha2"]) else 2)
+        effort = settings.by_profile(quick=70, full=300) * (1 if _rises(settings, settings["alpha2"]) else 2)
         design = frontier_design(settings, settings.by_profile(quick=260, full=600), effort, f"{SWEEP}, {label}")
     return Run(label, design) if design else None
 
