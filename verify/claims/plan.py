@@ -1,7 +1,7 @@
 """A claim at its parameters, with its sweeps fixed before any is run."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import get_args
@@ -98,7 +98,12 @@ def with_effort(plan: Plan, effort: float) -> Plan:
 def plan_claims(
     claims: Sequence[Claim], parameters: Mapping[str, object], profile: Profile, device: str = "cpu"
 ) -> list[Plan]:
-    """Plan every claim before running any, so that bad input costs no time."""
+    return list(each_plan(claims, parameters, profile, device))
+
+
+def each_plan(
+    claims: Sequence[Claim], parameters: Mapping[str, object], profile: Profile, device: str
+) -> Iterator[Plan]:
     if profile not in get_args(Profile):
         raise unknown_name("profile", profile, get_args(Profile))
     if device != "cpu":
@@ -115,4 +120,4 @@ def plan_claims(
         if not spellings:
             raise unknown_name("parameter", name, known)
         given |= dict.fromkeys(spellings, as_axis(value, name))
-    return [plan for claim in claims for plan in plan_grid(claim, given, profile, device)]
+    return (plan for claim in claims for plan in plan_grid(claim, given, profile, device))

@@ -16,7 +16,7 @@ from slopecheck.verify.claims.domain import (
     stated_assumptions,
 )
 from slopecheck.verify.claims.overview import Judged, overview
-from slopecheck.verify.claims.plan import Plan, Progress, plan_claims, with_effort
+from slopecheck.verify.claims.plan import Plan, Progress, each_plan, with_effort
 from slopecheck.verify.core.results import ClaimResult, Finding, Results, Skipped, SweepRecord
 from slopecheck.verify.core.settings import show_number
 from slopecheck.verify.running.runner import Runner
@@ -50,7 +50,7 @@ def measure(plan: Plan, runner: Runner, seed: int, progress: Progress | None = N
             progress(plan.id, total, finished)
 
     advance(0)
-    return {sweep.name: runner.run(sweep, seed, advance) for sweep in plan.sweeps}
+    return dict(zip((sweep.name for sweep in plan.sweeps), runner.run_all(plan.sweeps, seed, advance), strict=True))
 
 
 def _measure_in_place(plan: Plan, runner: Runner, seed: int, progress: Progress | None) -> tuple[Plan, Data]:
@@ -150,19 +150,27 @@ def run_claims(
     progress: Progress | None = None,
     effort: float = 1,
     settle: float | None = None,
+    on_result: Callable[[ClaimResult], None] | None = None,
 ) -> Results:
     """Measure and judge claims. `parameters` overrides their defaults, as `--set` does, and a list makes a grid.
 
     `effort` multiplies the trials. With `settle`, inconclusive claims get more until that many seconds have passed.
+    Without it, `on_result` is given each claim's result as soon as there is one.
     """
     started = time.monotonic()
-    plans = plan_claims([claims] if isinstance(claims, Claim) else list(claims), parameters or {}, profile, device)
-    plans = [replace(with_effort(plan, effort), look=int(bool(settle and plan.sweeps))) for plan in plans]
+    claims = [claims] if isinstance(claims, Claim) else list(claims)
     with nullcontext(runner) if runner else Runner() as active, active.one_run():
-        first = []
+        plans, first = [], []
+        # All are planned before any is waited for, so that bad input costs no time.
+        for plan in each_plan(claims, parameters or {}, profile, device):
+            plans.append(replace(with_effort(plan, effort), look=int(bool(settle and plan.sweeps))))
+            if len(claims) + plan.points > 2 and not settle:  # which times each claim's first look
+                active.expect(plans[-1].sweeps, seed)
         for plan in _calculated(plans, active):
             start = time.monotonic()
             first.append((run_plan(plan, active, seed, progress), time.monotonic() - start))
+            if on_result and not settle:
+                on_result(first[-1][0])
         found = settling.settle(
             plans,
             first,

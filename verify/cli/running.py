@@ -126,6 +126,7 @@ def _run(load: Callable[[], Sequence["Claim"]], options: RunOptions) -> "Results
 
     from slopecheck.verify.claims.run import run_claims
     from slopecheck.verify.cli.progress import show_progress
+    from slopecheck.verify.report.writer import draw_ahead
 
     # Whatever a user's file prints must not end up in the JSON.
     # Nor may it move the store or the report, by changing the working folder as it loads.
@@ -145,6 +146,7 @@ def _run(load: Callable[[], Sequence["Claim"]], options: RunOptions) -> "Results
                     progress=progress,
                     effort=options.effort,
                     settle=settle,
+                    on_result=draw_ahead,
                 )
         except KeyboardInterrupt:
             interrupted(options)

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from pydantic_core import PydanticSerializationError
 
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.files import require_writable, write_atomically
-from slopecheck.verify.core.results import Results
+from slopecheck.verify.core.results import ClaimResult, Plot, Results
 from slopecheck.verify.report.html import report_html, sheet_html
 from slopecheck.verify.report.latex import render_tex, report_tex, summary_tex
 from slopecheck.verify.report.macros import macros_tex
@@ -22,6 +23,7 @@ MOST_CLAIMS_OR_PLOTS = 2000
 # The checksums of the PDFs that were written here. A later run removes only those, and only if they are unchanged.
 LEDGER = ".slopecheck-files"
 _LEDGER_LINE = re.compile(r"^([0-9a-f]{64})  (report\.pdf|claims\.pdf|figures/[a-z0-9-]{1,100}\.pdf)$", re.MULTILINE)
+_DRAWN: dict[int, tuple[Plot, Any]] = {}  # holding the plot keeps its id from being reused
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,15 @@ class WrittenReport:
     figures: tuple[Path, ...]
     pdf: Path | None
     pdf_note: str
+
+
+def draw_ahead(result: ClaimResult) -> None:
+    """Draw a claim's plots for the next report now, while workers run other claims' trials."""
+    for plot in result.plots if len(_DRAWN) < MOST_CLAIMS_OR_PLOTS else ():
+        from slopecheck.verify.report.figures import draw
+
+        with suppress(Exception):  # the report meets it again, once the measurements are safe
+            _DRAWN[id(plot)] = plot, draw(plot)
 
 
 def write_report(results: Results, folder: Path) -> WrittenReport:
@@ -113,7 +124,9 @@ def _render(results: Results) -> dict[str, bytes]:
     from slopecheck.verify.report.opening import opening_picture
 
     claims = without_links(results).claims
-    drawings = [[draw(plot) for plot in (*claim.plots, *claim.overview)] for claim in claims]
+    ahead = {key: drawing for key, (_, drawing) in _DRAWN.items()}
+    drawings = [[ahead.get(id(plot)) or draw(plot) for plot in (*claim.plots, *claim.overview)] for claim in claims]
+    _DRAWN.clear()
     opening, caption = opening_picture(claims) or (Drawing("", b""), "")
     files = {"claims.pdf": opening.pdf} if caption else {}
     paths: list[list[str]] = []

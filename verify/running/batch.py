@@ -7,6 +7,7 @@ import platform
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager, redirect_stdout
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ from slopecheck.verify.running.sweep import Sweep, Trial, TrialError
 from slopecheck.verify.running.watch import Watch, show_seconds
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+BATCH_SECONDS = 0.1  # long enough to hide the cost of sending and storing, short enough to lose nothing to a kill
 STANDARD_ERROR = 2
 GRACE_SECONDS = 5.0  # for a worker to report a trial that is past its limit, before it ends itself
 # Experiments often seed a global generator, so a worker with several threads still runs one trial at a time.
@@ -37,6 +39,28 @@ class Batch:
     finished: dict[Trial, Outputs] = field(default_factory=dict)
     error: Exception | None = None
     seconds: float = 0.0
+
+
+class Queue:
+    """Trials still to run, cut into batches by how long the last ones took. The largest go first."""
+
+    def __init__(self, trials: Sequence[Trial]) -> None:
+        self._waiting = deque(sorted(trials, key=lambda trial: -trial[0]))
+        self._batch_size = 1
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def take(self, workers: int = 1) -> list[Trial]:
+        count = min(self._batch_size, max(1, len(self._waiting) // (2 * workers - 1)))
+        return [self._waiting.popleft() for _ in range(count)]
+
+    def clear(self) -> None:
+        self._waiting.clear()
+
+    def learn(self, batch: Batch) -> None:
+        done = len(batch.finished)
+        self._batch_size = max(1, min(4 * done, int(done * BATCH_SECONDS / max(batch.seconds, 1e-6))))
 
 
 @lru_cache(maxsize=1)

@@ -68,11 +68,15 @@ def _instructions(code: CodeType) -> tuple[tuple[str, Any], ...]:
 
 
 class Fingerprint:
-    """`digest` is the hash. `local_modules` are the user's own modules that a worker may be unable to import."""
+    """`digest` is the hash. `local_modules` are the user's own modules that a worker may be unable to import.
 
-    def __init__(self, subject: object) -> None:
-        self.local_modules: set[ModuleType] = set()
-        self._digests: dict[int, tuple[object, str]] = {}  # holding the object keeps its id from being reused
+    `first` is the fingerprint of the subject's first part, if that is at hand. It saves time, and changes no digest.
+    """
+
+    def __init__(self, subject: object, first: "Fingerprint | None" = None) -> None:
+        self.local_modules: set[ModuleType] = set(first.local_modules if first else ())
+        # Holding the object keeps its id from being reused.
+        self._digests: dict[int, tuple[object, str]] = dict(first._digests if first else {})
         self._open_modules: set[ModuleType] = set()
         self.digest = self._hash((sys.version_info[:2], subject))
 

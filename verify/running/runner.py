@@ -3,8 +3,8 @@
 import pickle
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -13,42 +13,23 @@ from typing import Self, TypeVar
 import numpy as np
 
 from slopecheck.verify.core.errors import InputError
+from slopecheck.verify.running.ahead import Ahead
 from slopecheck.verify.running.ambient import Ambient
-from slopecheck.verify.running.batch import Batch, Job, run_batch, run_packed_batch
+from slopecheck.verify.running.batch import Batch, Job, Queue, run_batch, run_packed_batch
 from slopecheck.verify.running.fingerprint import Fingerprint
 from slopecheck.verify.running.recheck import agree, spot_checks
 from slopecheck.verify.running.store import MemoryStore, Outputs, TrialStore, on_a_network
 from slopecheck.verify.running.sweep import Sweep, Trial, TrialError, Trials
 from slopecheck.verify.running.watch import say
-from slopecheck.verify.running.workers import Workers, dask_workers, local_workers, pack, usable_cores
+from slopecheck.verify.running.workers import Workers, dask_workers, local_workers, lost, pack, usable_cores
 
-BATCH_SECONDS = 0.1  # long enough to hide the cost of sending and storing, short enough to lose nothing to a kill
 WARM_UP_SECONDS = 1.0  # a run shorter than this is over before workers could start
 LOOK_IN_SECONDS = 2.0
 LONGEST_LIMIT = 366 * 86_400
-WORTH_WORKERS_SECONDS = 3.0  # the same for steps, whose workers must first import SymPy
+WORTH_WORKERS_SECONDS = 3.0  # the same for symbolic work, whose workers must first import SymPy
 MAX_WORKERS = 1024
 
 Result = TypeVar("Result")
-
-
-class Queue:
-    """Trials still to run, cut into batches by how long the last ones took. The largest go first."""
-
-    def __init__(self, trials: Sequence[Trial]) -> None:
-        self._waiting = deque(sorted(trials, key=lambda trial: -trial[0]))
-        self._batch_size = 1
-
-    def __len__(self) -> int:
-        return len(self._waiting)
-
-    def take(self, workers: int = 1) -> list[Trial]:
-        count = min(self._batch_size, max(1, len(self._waiting) // (2 * workers - 1)))
-        return [self._waiting.popleft() for _ in range(count)]
-
-    def learn(self, batch: Batch) -> None:
-        done = len(batch.finished)
-        self._batch_size = max(1, min(4 * done, int(done * BATCH_SECONDS / max(batch.seconds, 1e-6))))
 
 
 class Runner:
@@ -85,6 +66,7 @@ class Runner:
         self._worker_scope = ExitStack()
         self._store = MemoryStore() if store is None else TrialStore(Path(store).absolute())
         self._trusted: dict[str, dict[Trial, Outputs]] | None = None
+        self._ahead, self._opened = Ahead(self._store.save), time.process_time()
         self._tally: Counter[str] = Counter()
         if store is not None and on_a_network(Path(store)):
             say(f"The store {store} is on a network file system, where locks often fail: let no other run use it.")
@@ -103,29 +85,82 @@ class Runner:
     @contextmanager
     def one_run(self) -> Iterator[None]:
         """Inside, nothing that experiments read is taken to change, so claims share trials with no second check."""
-        outer, self._trusted = self._trusted, self._trusted or {}
+        if self._trusted is not None:
+            yield
+            return
+        self._trusted = {}
         try:
             yield
         finally:
-            self._trusted = outer
+            if self._ahead.is_running:
+                self._stop_workers()
+            self._ahead.pause()
+            self._trusted, self._ahead = None, Ahead(self._store.save)
 
     def _stop_workers(self) -> None:
-        self._workers = None
+        self._ahead.pause(abandon=True)
+        self._workers, self._ahead.lost_workers = None, False
         self._worker_scope.close()
 
     def run(self, sweep: Sweep, seed: int = 0, advance: Callable[[int], None] = lambda trials: None) -> Trials:
         """All the sweep's trials. `advance` is told how many more have finished."""
-        design = list(sweep.design(seed))
-        try:
-            arguments = dict(sorted(sweep.arguments.items()))
-            fingerprint = Fingerprint((sweep.experiment, arguments, *Ambient.current().changes().items()))
-        except RecursionError as error:
-            raise InputError(
-                f"{sweep.name!r} holds objects nested too deeply: build them inside the experiment"
-            ) from error
-        known = {} if self._trusted is None else self._trusted.setdefault(fingerprint.digest, {})
+        return self.run_all([sweep], seed, advance)[0]
+
+    def run_all(
+        self, sweeps: Sequence[Sweep], seed: int = 0, advance: Callable[[int], None] = lambda trials: None
+    ) -> list[Trials]:
+        """As `run`, with no pause for the workers between one sweep and the next."""
+        with self.one_run():
+            keyed = list(_with_fingerprints(sweeps))
+            if len(keyed) > 1:
+                self._queue_ahead(keyed, seed)
+            return [self._run(sweep, fingerprint, seed, advance) for sweep, fingerprint in keyed]
+
+    def expect(self, sweeps: Sequence[Sweep], seed: int = 0) -> None:
+        """Inside `one_run`, let local workers start on sweeps that will be run later."""
+        if self._count > 1 and self._trusted is not None:
+            self._queue_ahead(_with_fingerprints(sweeps), seed)
+            if self._ahead and time.process_time() > self._opened + WORTH_WORKERS_SECONDS:
+                self._warm_up = 0.0
+            self._go_ahead()
+
+    def _queue_ahead(self, keyed: Iterable[tuple[Sweep, Fingerprint]], seed: int) -> None:
+        """Not those with stored trials, which must be checked first, nor where a failure would be slow to repeat."""
+        for sweep, fingerprint in keyed if self._count > 1 and not self._needs_workers else ():
+            asked = self._ahead.asked.get(fingerprint.digest)
+            if asked is None and self._store.has(fingerprint.digest):
+                continue
+            trials = [trial for trial in dict.fromkeys(sweep.design(seed)) if trial not in (asked or ())]
+            if trials and (payload := self._payload(sweep, fingerprint)):
+                self._ahead.add(fingerprint.digest, payload, trials)
+
+    def _go_ahead(self) -> None:
+        if self._ahead.lost_workers:
+            self._stop_workers()
+        if self._ahead and self._warm_up <= 0:
+            self._ahead.start(self._started())
+
+    def _to_ourselves(self) -> Workers:
+        """The workers with no other work, so that a lost one is blamed on the right sweep."""
+        self._ahead.pause()
+        if self._ahead.lost_workers:
+            self._stop_workers()
+        return self._started()
+
+    def _run(self, sweep: Sweep, fingerprint: Fingerprint, seed: int, advance: Callable[[int], None]) -> Trials:
+        assert self._trusted is not None, "it is called inside one_run"
+        design, known = list(sweep.design(seed)), self._trusted.setdefault(fingerprint.digest, {})
+        awaited = set(design) - known.keys()
+        advance(len(design) - len(awaited))
+        self._go_ahead()
+        for digest, finished in self._ahead.arrivals(fingerprint.digest if awaited else None):
+            self._trusted.setdefault(digest, {}).update(finished)
+            self._tally.update(fresh=len(finished))
+            if digest == fingerprint.digest:
+                advance(len(awaited.intersection(finished)))
+        if awaited - known.keys():
+            self._ahead.drop(fingerprint.digest)
         wanted = [trial for trial in dict.fromkeys(design) if trial not in known]
-        advance(len(design) - len(wanted))
         payload = cache(partial(self._payload, sweep, fingerprint))
 
         def run_some(trials: Sequence[Trial]) -> Iterator[dict[Trial, Outputs]]:
@@ -222,26 +257,26 @@ class Runner:
             result = waiting.popleft()()
             warm_up -= time.monotonic() - start
             yield result
-        for task, future in [(task, self._started().executor.submit(task)) for task in waiting]:
+        for task, future in [(task, self._to_ourselves().executor.submit(task)) for task in waiting]:
             while self._workers and not wait([future], LOOK_IN_SECONDS).done:
                 self._workers.look_in()
-            yield future.result() if future.done() and _lost(future) is None else task()
+            yield future.result() if future.done() and lost(future) is None else task()
 
     def _on_workers(self, sweep: Sweep, payload: bytes, queue: Queue) -> Iterator[Batch]:
-        workers, looked = self._started(), time.monotonic()
+        workers, looked = self._to_ourselves(), time.monotonic()
         running: dict[Future[Batch], list[Trial]] = {}
         while queue or running:
             while queue and len(running) < 2 * workers.count:
                 trials = queue.take(workers.count)
                 running[workers.executor.submit(run_packed_batch, payload, trials)] = trials
             done = wait(running, LOOK_IN_SECONDS, FIRST_COMPLETED).done
-            if time.monotonic() > looked + LOOK_IN_SECONDS or any(_lost(future) for future in done):
+            if time.monotonic() > looked + LOOK_IN_SECONDS or any(lost(future) for future in done):
                 workers.look_in()
                 looked = time.monotonic()
             # Store what finished before reporting what did not.
             for future in sorted((future for future in running if future in done), key=_failed):
                 size, seed = running.pop(future)[0]
-                if error := _lost(future):
+                if error := lost(future):
                     cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]:.200}"
                     problem = f"or one beside it lost its worker ({cause}); --workers 1 runs it in this process"
                     yield Batch(error=TrialError(sweep.name, size, seed, problem))
@@ -249,12 +284,23 @@ class Runner:
                     yield future.result()
 
 
-def _lost(future: Future[Result]) -> BaseException | None:
-    return CancelledError("its task was cancelled") if future.cancelled() else future.exception()
+def _with_fingerprints(sweeps: Iterable[Sweep]) -> Iterator[tuple[Sweep, Fingerprint]]:
+    """An experiment that several of the sweeps share is read once."""
+    read: dict[int, Fingerprint] = {}
+    for sweep in sweeps:
+        subject = (sweep.experiment, dict(sorted(sweep.arguments.items())), *Ambient.current().changes().items())
+        try:
+            if id(sweep.experiment) not in read:
+                read[id(sweep.experiment)] = Fingerprint(sweep.experiment)
+            yield sweep, Fingerprint(subject, read[id(sweep.experiment)])
+        except RecursionError as error:
+            raise InputError(
+                f"{sweep.name!r} holds objects nested too deeply: build them inside the experiment"
+            ) from error
 
 
 def _failed(future: Future[Batch]) -> bool:
-    return _lost(future) is not None or future.result().error is not None
+    return lost(future) is not None or future.result().error is not None
 
 
 def _collect(sweep: Sweep, design: Sequence[Trial], known: dict[Trial, Outputs]) -> Trials:

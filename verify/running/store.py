@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -53,10 +54,12 @@ class TrialStore:
     """
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        with self._errors("open"):
+        self.path, self._lock = path, threading.RLock()
+        with self._access("open"):
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._database = sqlite3.connect(path, timeout=WAIT_FOR_OTHER_RUNS, isolation_level=None)
+            self._database = sqlite3.connect(
+                path, timeout=WAIT_FOR_OTHER_RUNS, isolation_level=None, check_same_thread=False
+            )
             try:
                 with self._transaction():
                     self._check_format()
@@ -87,9 +90,10 @@ class TrialStore:
             yield
 
     @contextmanager
-    def _errors(self, action: str) -> Iterator[None]:
+    def _access(self, action: str) -> Iterator[None]:
         try:
-            yield
+            with self._lock:
+                yield
         except (sqlite3.Error, OSError, json.JSONDecodeError) as error:
             full = getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR"))
             fix = "free some space, and the same command resumes" if full else "give --store another file"
@@ -100,19 +104,19 @@ class TrialStore:
     def load(self, experiment: str, trials: Iterable[Trial]) -> dict[Trial, Outputs]:
         """Those of the trials that have been stored."""
         wanted = {(repr(size), seed): (size, seed) for size, seed in trials}
-        with self._errors("read"):
+        with self._access("read"):
             rows = self._database.execute("SELECT size, seed, outputs FROM trials WHERE experiment = ?", [experiment])
             return {wanted[size, seed]: json.loads(outputs) for size, seed, outputs in rows if (size, seed) in wanted}
 
     def has(self, experiment: str) -> bool:
-        with self._errors("read"):
+        with self._access("read"):
             return any(self._database.execute("SELECT 1 FROM trials WHERE experiment = ? LIMIT 1", [experiment]))
 
     def save(self, experiment: str, finished: dict[Trial, Outputs]) -> None:
         if not finished:
             return
         rows = [(experiment, repr(size), seed, json.dumps(outputs)) for (size, seed), outputs in finished.items()]
-        with self._errors("write to"), self._transaction():
+        with self._access("write to"), self._transaction():
             self._database.executemany("INSERT OR IGNORE INTO trials VALUES (?, ?, ?, ?)", rows)
 
     def close(self) -> None:

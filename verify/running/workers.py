@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import CancelledError, Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +31,10 @@ class Workers:
     executor: Executor
     count: int
     look_in: Callable[[], None] = lambda: None  # called every few seconds while batches are out
+
+
+def lost(future: Future[Any]) -> BaseException | None:
+    return CancelledError("its task was cancelled") if future.cancelled() else future.exception()
 
 
 def usable_cores() -> int:
