@@ -124,6 +124,7 @@ _NAMES: dict[Rule, str] = {
     _index: "Index",
 }
 RULES = {name: rule for rule, names in _NAMES.items() for name in names.split()}
+ELEMENTWISE = frozenset(_NAMES[_elementwise].split())
 SPLITS = frozenset({"Split", "SplitWithSizes", "UnsafeSplit", "Unbind"})
 
 

@@ -95,7 +95,7 @@ def squared_norms(parts: Sequence[Gradients], groups: int) -> Tensor:
 
 def lengths(groups: Tensor) -> Tensor:
     """The Euclidean norm of each group."""
-    rows = groups.flatten(1)
+    rows = groups if groups.dim() == 2 else groups.flatten(1)
     found: Tensor = torch.linalg.vector_norm(rows, dim=1) if rows.shape[1] <= SHORT_SUM else rows.square().sum(1).sqrt()
     return found
 

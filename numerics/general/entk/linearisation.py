@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from typing import Any, TypeAlias
 
 import torch
@@ -146,7 +146,7 @@ def require_loss(loss: object) -> None:
 
 def linearise(model: nn.Module, forward: ForwardPass, loss: Tensor | None, mask: Tensor | None = None) -> Linearisation:
     outputs, graph, loss_graph = forward
-    if not all(math.prod(shape_of(edge)) for edge in outputs):
+    if not all(sizes := [math.prod(shape_of(edge)) for edge in outputs]):
         raise ExperimentError("the model's output is empty: pass a batch of at least one sample")
     if any(dtype_of(edge).is_complex for edge in outputs):
         raise ExperimentError("the model's output is complex: return torch.view_as_real of it")
@@ -155,7 +155,7 @@ def linearise(model: nn.Module, forward: ForwardPass, loss: Tensor | None, mask:
     warn_of_rounding(dtypes)
     dtype = reduce(torch.promote_types, map(dtype_of, outputs), torch.float32)
     device = outputs[0][0]._input_metadata[outputs[0][1]].device
-    blank = torch.zeros((), dtype=dtype, device=device).expand(sum(math.prod(shape_of(edge)) for edge in outputs))
+    blank = _blank(sum(sizes), dtype, device)
     send_back = partial(_partial_derivatives, outputs, None if loss is None else (edge_of(loss), loss.detach()), blank)
     scored, is_known = scored_rows(loss_graph, outputs)
     residual: Tensor | Callable[[], Tensor] = lambda: _cleared(_flat(send_back(1.0)), scored)  # noqa: E731
@@ -172,6 +172,12 @@ def linearise(model: nn.Module, forward: ForwardPass, loss: Tensor | None, mask:
     return Linearisation(
         outputs, graph, loss_graph, parameters, dtypes, value, through_outputs, blank, scored, residual
     )
+
+
+@lru_cache(maxsize=16)
+def _blank(length: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):
+        return torch.zeros((), dtype=dtype, device=device).expand(length)
 
 
 def _cleared(vector: Tensor, scored: Tensor | None) -> Tensor:

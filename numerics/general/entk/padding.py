@@ -12,6 +12,7 @@ from torch import Tensor
 
 from slopecheck.numerics.general.entk.graph import RESHAPES, Edge, Graph, Hooks, Node, kind, shape_of, signed
 
+FEW_LABELS = 1024  # so few are searched faster in a list than by torch
 _CLASS_LOSSES = frozenset({"NllLoss", "NllLoss2D"})
 LOSSES = _CLASS_LOSSES | {"MseLoss", "SmoothL1Loss", "HuberLoss", "BinaryCrossEntropy", "BinaryCrossEntropyWithLogits"}
 
@@ -45,6 +46,8 @@ def scored_rows(loss_graph: Graph, outputs: Sequence[Edge]) -> tuple[Tensor | No
         edge, passable = edge[0].next_functions[0], set(RESHAPES)
     if edge != outputs[0] or len(loss_graph.consumers[edge]) > 1:
         return None, False
+    if (labels := node._saved_target).numel() <= FEW_LABELS and signed(node._saved_ignore_index) not in labels.tolist():
+        return None, True
     labelled = _labelled(node)
     return None if labelled.all() else labelled, True
 

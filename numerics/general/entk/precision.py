@@ -35,7 +35,7 @@ def widened_like(tensor: Tensor, gradient: Tensor) -> Tensor:
 def inner(first: Tensor, second: Tensor) -> Tensor:
     """The dot product, left on its device."""
     if first.numel() <= SHORT_SUM:
-        flat = first.flatten()
+        flat = first if first.dim() == 1 else first.flatten()
         return torch.dot(flat, flat if second is first else second.flatten())
     return (first * second).sum()
 
