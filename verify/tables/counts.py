@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from decimal import Decimal
 from pathlib import Path
 
 from slopecheck.verify.core.errors import InputError
@@ -69,7 +70,7 @@ def _read_text(path: Path) -> str:
 
 
 def _count(cell: str, place: str) -> int:
-    value, *other = exact_readings(cell) or [-1]
+    value, *other = exact_readings(cell) or [Decimal(-1)]
     if value < 0 or value != int(value) or (other and "." in cell) or cell.endswith("%"):  # 1.000 may be a thousand
         found = f"has '{one_line(cell, 40)}' for a count" if cell else "has no count"
         raise InputError(f"{place} {found}: write a whole number of at least 0, like 1234")

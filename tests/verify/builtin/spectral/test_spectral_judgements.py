@@ -8,7 +8,7 @@ from scipy import stats
 
 from slopecheck.numerics.spectral import coordinates, identity
 from slopecheck.numerics.spectral.data import examples
-from slopecheck.numerics.spectral.parametrisation import build_optimiser
+from slopecheck.numerics.spectral.parametrisation import Adam
 from slopecheck.numerics.spectral.tasks import find_task
 from slopecheck.numerics.spectral.training import Recipe
 from slopecheck.verify import Settings, Sweep
@@ -205,7 +205,7 @@ def test_the_coordinate_check_passes_mup_and_catches_a_wrong_rate(protocol, monk
         return [study.judge(data | order, FULL).status for order in orders]
 
     assert verdicts() == ["supported", "refuted"]
-    monkeypatch.setattr(coordinates, "build_optimiser", lambda network, rate, ratio: build_optimiser(network, rate, 1))
+    monkeypatch.setattr(coordinates, "Adam", lambda network, ratio: Adam(network, 1))
     data[checks[0].name] = Runner().run(checks[0], 1000)
     assert verdicts() == ["inconclusive", "inconclusive"]
 
