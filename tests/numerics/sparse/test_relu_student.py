@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 from slopecheck.numerics.sparse import relu
 from slopecheck.numerics.sparse.model import SparseModel
@@ -77,3 +78,25 @@ def test_nesterov_lags_with_few_steps_and_arrives_with_many():
     few, many = (relu.dense_width_curves(32, 0, model=SMALL, sizes=[32], doublings=k) for k in (3, 24))
     assert few["Nesterov"][0] > 2 * few["minimum norm"][0]
     assert many["Nesterov"] == pytest.approx(many["minimum norm"], rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("curves", "options"),
+    [(relu.sparse_width_curves, {}), (relu.dense_width_curves, {}), (relu.data_curves, {"dense": False})],
+)
+def test_groups_of_students_keep_the_geometric_mean_and_lower_its_noise(curves, options):
+    options = {"model": SparseModel(1, 0.3, 40), "sizes": [4], "doublings": 4} | options
+    alone, grouped = (
+        [curves(4 * groups, 100 * groups + seed, groups=groups, **options)["minimum norm"][0] for seed in range(trials)]
+        for groups, trials in ((1, 120), (6, 24))
+    )
+    assert abs(np.log(alone).mean() - np.log(grouped).mean()) < 3 * np.hypot(
+        *map(stats.sem, map(np.log, (alone, grouped)))
+    )
+    assert np.log(grouped).std() < 0.75 * np.log(alone).std()
+
+
+def test_the_teachers_have_the_second_moments_of_a_standard_gaussian():
+    rng = np.random.default_rng(0)
+    teachers = np.hstack([relu._draw_teachers(SparseModel(M=30), rng) for _ in range(400)])
+    assert teachers @ teachers.T / 400 == pytest.approx(np.eye(30), abs=0.08)

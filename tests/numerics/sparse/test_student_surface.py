@@ -17,7 +17,9 @@ from slopecheck.numerics.sparse.dense import bayes_loss_of_full_rows
 from slopecheck.numerics.sparse.experiments import bayes_loss, student_loss
 from slopecheck.numerics.sparse.model import SparseModel
 from slopecheck.numerics.sparse.nested import narrow_losses, wide_losses
+from slopecheck.numerics.sparse.sampler import draw_coverage, draw_mean_seen_count
 from slopecheck.numerics.sparse.span import analyse_span
+from slopecheck.numerics.sparse.student import normal_equations_losses
 
 
 def distinct_rows(sample):
@@ -72,6 +74,11 @@ def test_one_factorisation_gives_least_squares_at_every_width(alpha1, alpha2, si
     plain = [plain_loss(data, embedding[:, : N + 1], variance, span.unseen_loss) for N in range(span.rank)]
     np.testing.assert_allclose(narrow, plain, rtol=1e-6)
 
+    turned = np.linalg.qr(embedding[:, : (span.rank + 1) // 2].T).R.T
+    arrays = map(torch.tensor, (sample.gram(), turned[None], variance))
+    quick = float(normal_equations_losses(*arrays, span.unseen_loss))
+    assert quick == pytest.approx(plain[turned.shape[1] - 1], rel=1e-6)
+
     # On the wide side, the part of the embedding outside the samples' span is averaged over.
     basis = np.linalg.svd(data)[2][: span.rank]
     bayes = span.unseen_loss + variance @ (1 - np.square(basis).sum(0))
@@ -85,6 +92,8 @@ def test_a_steep_spectrum_keeps_its_digits():
     sample = merged.draw_merged_sample(SparseModel(6, 12), 10**9, rng)
     factor, variance = sample.factor(analyse_span(sample.rows).rank), sample.rows.variance
     embedding = rng.standard_normal((len(variance), 17))
+    turned = np.linalg.qr(embedding[:, :15].T).R.T
+    quick = normal_equations_losses(*map(torch.tensor, (sample.gram(), turned[None], variance)), 0.0)
     found = narrow_losses(*map(torch.tensor, (factor, embedding, variance)), 0.0)
     with mpmath.workdps(80):
         R, U = mpmath.matrix(factor.tolist()), mpmath.matrix(embedding[:, :15].tolist())
@@ -92,7 +101,7 @@ def test_a_steep_spectrum_keeps_its_digits():
         residual = U * (features.T * features) ** -1 * features.T * R - mpmath.eye(len(variance))
         exact = float(mpmath.mnorm(mpmath.diag(np.sqrt(variance).tolist()) * residual, "f") ** 2)
     assert exact < 1e-20
-    assert float(found[14]) == pytest.approx(exact, rel=1e-4, abs=0)
+    assert [float(found[14]), float(quick)] == pytest.approx([exact] * 2, rel=1e-4, abs=0)
 
 
 @pytest.mark.parametrize("widths", [[8, 60], [200]])
@@ -137,11 +146,25 @@ def test_the_control_variate_keeps_the_mean_of_the_peak_and_lowers_its_noise():
     assert np.std(steadied) < np.std(plain) / 2
 
 
-@pytest.mark.parametrize(
-    ("model", "N"), [(SparseModel(), 25.5), (SparseModel(), 60), (SparseModel(1, 3, 500), 90)], ids=str
-)
-def test_the_control_variate_keeps_the_geometric_mean_of_the_loss_and_lowers_its_noise(model, N):
-    plain = np.log([surface.losses_at_widths(500, k, widths={500: [N]}, model=model)["loss"][0] for k in range(150)])
-    control = plain - np.log([surface.student_at(500, k, N=N, model=model)["loss"] for k in range(150)])
-    assert stats.ttest_1samp(control, 0).pvalue > 1e-3
-    assert np.std(plain - control) < 0.7 * np.std(plain)
+@pytest.mark.parametrize(("model", "D", "N"), [(SparseModel(), 1200, 40.5), (SparseModel(1, 2, 500), 500, 90)], ids=str)
+def test_the_control_variates_keep_the_means_of_the_loss_and_lower_its_noise(model, D, N):
+    plain = [surface.losses_at_widths(D, k, widths={D: [N]}, model=model)["loss"][0] for k in range(150)]
+    pairs = [(np.log(plain), np.log([surface.student_at(D, k, N=N, model=model)["loss"] for k in range(150, 210)]))]
+    if N > 50:
+        pairs.append((plain, [surface.mean_student_loss(N, D, k, model=model, work=1) for k in range(150, 210)]))
+    for noisy, steadied in pairs:
+        assert stats.ttest_ind(noisy, steadied, equal_var=False).pvalue > 1e-3
+        assert np.std(steadied) < 0.7 * np.std(noisy)
+
+
+@pytest.mark.parametrize("width", [20, 45])
+def test_luck_has_a_mean_of_zero(width):
+    lucks = [surface.Students(SparseModel(), 300, np.random.default_rng(seed)).luck() for seed in range(200)]
+    assert stats.ttest_1samp([luck.in_logarithms(width) for luck in lucks], 0).pvalue > 1e-3
+    assert stats.ttest_1samp([luck.in_loss(4 * width) for luck in lucks], 0).pvalue > 1e-3
+
+
+def test_seen_counts_drawn_side_by_side_have_the_mean_of_single_ones():
+    model, rng = SparseModel(0.5, 0), np.random.default_rng(0)
+    singly = [draw_coverage(model, 200, rng)[0] for _ in range(600)]
+    assert draw_mean_seen_count(model, 200, 5000, rng) == pytest.approx(np.mean(singly), abs=4 * stats.sem(singly))

@@ -15,7 +15,7 @@ from slopecheck.verify.core.errors import InputError
 @pytest.fixture(autouse=True)
 def small_sweep(monkeypatch):
     monkeypatch.setattr(planning, "MOST_SEEN", 120)
-    monkeypatch.setattr(planning, "EFFORT", 500)
+    monkeypatch.setattr(planning, "EFFORT", 200)
 
 
 def trained(N, D, trials=20, model=SparseModel()):  # noqa: B008

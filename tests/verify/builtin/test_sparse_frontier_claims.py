@@ -24,15 +24,18 @@ def scales():
     return Scales.at(DEFAULT)
 
 
-def made_up(sweeps, loss, rank=lambda D: D):
-    """Trials of students in which the loss is a formula, with 2% of noise."""
+def made_up(sweeps, loss, rank=lambda D: D, noise=0.02):
+    """Trials of students in which the loss is a formula, with some noise."""
     rng, data = np.random.default_rng(0), {}
     for sweep in sweeps:
-        widths = sweep.arguments.get("widths") or sweep.arguments["seconds"]
-        rows = np.array([np.vectorize(loss)(widths[D], D) for D in sweep.sizes])
+        if sweep.name.startswith("students"):
+            rows = np.array([loss(N, sweep.arguments["seconds"][N]) for N in sweep.sizes])
+        else:
+            widths = sweep.arguments.get("widths") or sweep.arguments["seconds"]
+            rows = np.array([np.vectorize(loss)(widths[D], D) for D in sweep.sizes])
         losses, sizes = np.repeat(rows, sweep.counts, 0), np.repeat(np.array(sweep.sizes, dtype=float), sweep.counts)
-        outputs = {"loss": losses * rng.lognormal(0, 0.02, losses.shape), "rank": np.array(list(map(rank, sizes)))}
-        data[sweep.name] = Trials(sizes, np.arange(len(sizes)), outputs)
+        outputs = {"loss": losses * rng.lognormal(0, noise, losses.shape), "rank": np.array(list(map(rank, sizes)))}
+        data[sweep.name] = Trials(sizes, np.arange(len(sizes)), outputs | {"value": outputs["loss"]})
     return data
 
 
@@ -91,12 +94,16 @@ def test_a_curve_with_no_minimum_settles_nothing():
 
 
 def test_the_trend_is_refuted_if_the_exponent_always_rises():
-    plan, data = plan_claim(frontier_trend.FRONTIER_TREND, {}), {}
+    plan, data, layouts = plan_claim(frontier_trend.FRONTIER_TREND, {}), {}, {}
     for sweep in plan.sweeps:
         model = sweep.arguments["function"].keywords["model"]
-        scales = Scales.at(at_point(DEFAULT, Fraction(model.alpha1), Fraction(model.alpha2)))
-        rising, layout = (model.alpha1 + 1.3) / (model.alpha1 + 3), CurveLayout.at(scales)
-        data |= made_up([sweep], two_valleys(scales, rising, 1, 1, at=abs(layout.window(layout.sides[0])[2])))
+        if model not in layouts:
+            layouts[model] = CurveLayout.at(
+                Scales.at(at_point(DEFAULT, Fraction(model.alpha1), Fraction(model.alpha2)))
+            )
+        rising, layout = (model.alpha1 + 1.3) / (model.alpha1 + 3), layouts[model]
+        loss = two_valleys(layout.scales, rising, 1, 1, at=abs(layout.window(layout.sides[0])[2]))
+        data |= made_up([sweep], loss, noise=0.008)  # these valleys are a third as deep as real ones
     links = {link.name: link.status for link in plan.check.judge(data, plan.settings).links}
     assert links["α_C rises with α₁ at α₂ = 0.3"] == "holds"
     assert links["α_C falls with α₁ at α₂ = 4"] == "fails"

@@ -205,3 +205,36 @@ sizes = [16, 64, 256, 1024, 4096]\ncorrection = "none"\nexpected = "refuted"
     found = run_claims(load_claims(tmp_path / "laws.toml")).claims
     assert [claim.status for claim in found] == ["supported"] * 3 + ["refuted"]
     assert np.isclose(found[0].predicted, -0.5)
+
+
+def off_near_the_diagonal(N, D, seed):
+    return additive(N, D, seed) * (1.5 if N == D else 1)
+
+
+@pytest.mark.parametrize(
+    ("prediction", "where", "status"),
+    [
+        ("2*N^-a + 7*D^-b", lambda N, D: N != D, "supported"),
+        ("2*N^-a + 7*D^-b", None, "refuted"),
+        ("2*N^-a + 8*D^-b", lambda N, D: N != D, "refuted"),
+        ("N^-a + 7*D^-b", lambda N, D: N != D, "refuted"),
+    ],
+)
+def test_a_law_is_judged_as_it_is_written_at_each_point_that_is_kept(prediction, where, status):
+    sweep = GridSweep(off_near_the_diagonal, SIZES, 8, where=where)
+    found = judged(JointLaw(prediction, sweep, pointwise=True, rivals={"slower": "2*N^-0.4 + 7*D^-b"}))
+    assert (found.status, found.predicted, [rival.status for rival in found.rivals]) == (status, 1, ["refuted"])
+    assert sum(len(sweep.sizes) for sweep in found.sweeps) == (30 if where else 36)
+    if where is None:
+        assert found.estimate == pytest.approx(1.5, rel=0.01)
+
+
+def test_a_fit_uses_only_the_points_that_are_kept():
+    found = judged(JointLaw("N^-a + D^-b", GridSweep(off_near_the_diagonal, SIZES, 8, where=lambda N, D: N != D)))
+    assert found.status == "supported"
+
+
+@pytest.mark.parametrize(("where", "message"), [("N < D", "not a function"), (lambda N, D: False, "keeps no pair")])
+def test_a_bad_choice_of_points_is_refused(where, message):
+    with pytest.raises(ValueError, match=message):
+        GridSweep(additive, SIZES, where=where)

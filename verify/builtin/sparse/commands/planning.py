@@ -24,7 +24,7 @@ from slopecheck.verify.core.settings import Number, parse_number, show_number
 from slopecheck.verify.report.tex_text import prose
 from slopecheck.verify.running.runner import Runner
 
-MOST_SEEN, EFFORT = 360, 1800  # a few seconds
+MOST_SEEN, EFFORT = 360, 900  # a few seconds
 FEWEST_SEEN = 10
 LARGEST_BUDGET = 1e60
 FULL_RANK = 0.8  # of K; with less, the measured curve is not yet the shape of the limit

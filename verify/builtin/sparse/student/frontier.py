@@ -72,6 +72,8 @@ def frontier_design(settings: Settings, affordable: float, effort: float, name: 
     }
     if layout.sides[0] == WIDE:
         first, last = layout.smallest_peak(SMALLEST_PEAK, WIDE), layout.largest_peak(WIDE_REACH * affordable, WIDE)
+        # Where the laws set in late, it is worth twice the reach to have a range at all.
+        last = max(last, min(layout.largest_peak(2 * WIDE_REACH * affordable, WIDE), SHORTEST_SPAN * first))
         peaks[WIDE] = np.geomspace(first, last, BUDGETS).tolist()
     if last < SHORTEST_SPAN * first:
         return None
