@@ -24,8 +24,8 @@ def scales():
     return Scales.at(DEFAULT)
 
 
-def made_up(sweeps, loss, rank=lambda D: D, noise=0.02):
-    """Trials of students in which the loss is a formula, with some noise."""
+def made_up(sweeps, loss, rank=lambda D: D):
+    """Trials of students in which the loss is a formula, with 2% of noise."""
     rng, data = np.random.default_rng(0), {}
     for sweep in sweeps:
         if sweep.name.startswith("students"):
@@ -34,7 +34,7 @@ def made_up(sweeps, loss, rank=lambda D: D, noise=0.02):
             widths = sweep.arguments.get("widths") or sweep.arguments["seconds"]
             rows = np.array([np.vectorize(loss)(widths[D], D) for D in sweep.sizes])
         losses, sizes = np.repeat(rows, sweep.counts, 0), np.repeat(np.array(sweep.sizes, dtype=float), sweep.counts)
-        outputs = {"loss": losses * rng.lognormal(0, noise, losses.shape), "rank": np.array(list(map(rank, sizes)))}
+        outputs = {"loss": losses * rng.lognormal(0, 0.02, losses.shape), "rank": np.array(list(map(rank, sizes)))}
         data[sweep.name] = Trials(sizes, np.arange(len(sizes)), outputs | {"value": outputs["loss"]})
     return data
 
@@ -103,7 +103,7 @@ def test_the_trend_is_refuted_if_the_exponent_always_rises():
             )
         rising, layout = (model.alpha1 + 1.3) / (model.alpha1 + 3), layouts[model]
         loss = two_valleys(layout.scales, rising, 1, 1, at=abs(layout.window(layout.sides[0])[2]))
-        data |= made_up([sweep], loss, noise=0.008)  # these valleys are a third as deep as real ones
+        data |= made_up([sweep], loss)
     links = {link.name: link.status for link in plan.check.judge(data, plan.settings).links}
     assert links["α_C rises with α₁ at α₂ = 0.3"] == "holds"
     assert links["α_C falls with α₁ at α₂ = 4"] == "fails"

@@ -77,8 +77,8 @@ def frontier_design(settings: Settings, affordable: float, effort: float, name: 
         peaks[WIDE] = np.geomspace(first, last, BUDGETS).tolist()
     if last < SHORTEST_SPAN * first:
         return None
-    # The other side need only be shown to lie higher.
-    peaks[layout.sides[1]] = peaks[layout.sides[1]][:: settings.by_profile(quick=2, full=1)]
+    # The other side is expected to lie higher, so it gets just enough budgets to be judged if it does not.
+    peaks[layout.sides[1]] = peaks[layout.sides[1]][settings.by_profile(quick=slice(2, -1), full=slice(None))]
     return Design(layout, tuple(layout.sweep(side, at, effort, name) for side, at in peaks.items() if at), last)
 
 

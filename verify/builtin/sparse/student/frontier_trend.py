@@ -33,6 +33,7 @@ from slopecheck.verify.builtin.sparse.student.frontier import SWEEP, Design, fro
 
 # A steep spectrum with small α1 leaves its loss to a few coordinates, and so reaches its limit late.
 LINES = {"3/10": ("1", "2", "3"), "4": ("3/2", "5/2", "4")}
+ANYWHERE = (-np.inf, np.inf)
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,12 @@ def _plot(line: Sequence[Run], verdicts: Mapping[str, SlopeFit]) -> Plot:
 def _decide(lines: Sequence[Sequence[Run]], data: Data, predicted: Mapping[str, float]) -> Finding:
     runs = [run for line in lines for run in line]
     found = {run.label: run.check(predicted)(run.settings).judge(data, run.settings) for run in runs}
-    slopes = {run.label: run.check(predicted).fit(data, run.settings) for run in runs}
+    slopes = {
+        label: SlopeFit(
+            estimate=each.estimate, interval=each.interval or ANYWHERE, standard_error=None, straight_line=None
+        )
+        for label, each in found.items()
+    }
     links, rivals = [], []
     for line in lines:
         at = line[0].settings["alpha2"]
