@@ -14,7 +14,7 @@ from slopecheck.theory.general.steps.corrections import correction_of
 from slopecheck.theory.general.steps.derivations import derived_status
 from slopecheck.theory.general.steps.prover import CPU_SECONDS, prove
 from slopecheck.theory.general.steps.statement import Span, Statement
-from slopecheck.verify.checks.step_wording import latex_of_statement, not_refuted, refuted
+from slopecheck.verify.checks.step_wording import latex_of_statement, needs_an_order, not_refuted, refuted
 from slopecheck.verify.claims.claim import Check, Data, Settings
 from slopecheck.verify.core.results import Finding
 from slopecheck.verify.running.sweep import Sweep
@@ -25,6 +25,14 @@ MOST_REMEMBERED = 4096
 _findings: dict[tuple[Statement, str], Finding] = {}
 
 
+def order_matters(statement: Statement) -> Finding | None:
+    """A step that fails on some path may mean one limit after the other, unless it fails in both orders."""
+    for ordered in statement.in_turn():
+        if (result := check_step(ordered)).status != "fails":
+            return needs_an_order(ordered, result).model_copy(update={"latex": latex_of_statement(statement)})
+    return None
+
+
 def step_finding(statement: Statement, *, correct: bool = True, patient: bool = False) -> Finding:
     """The verdict on one statement: by numbers, then by proof, then by derivation.
 
@@ -32,6 +40,8 @@ def step_finding(statement: Statement, *, correct: bool = True, patient: bool = 
     have accepted those it gets its full time only if `patient`.
     """
     result = check_step(statement)
+    if result.status == "fails" and statement.order == "unsaid" and (finding := order_matters(statement)):
+        return finding
     hurried = result.status == "holds" and not patient and (statement.limits or is_rough(statement))
     seconds = BONUS_SECONDS if hurried else CPU_SECONDS
     proved, trial = result.status != "fails" and bool(result.held) and prove(statement, seconds), result.trial

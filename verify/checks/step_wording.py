@@ -38,12 +38,13 @@ def latex_of_statement(statement: Statement, latex_of: Callable[[Node], str] = l
     relation, right = statement.relation, statement.right
     right = Node(relation, (right,)) if relation in REMAINDERS else right
     claim = f"{latex_of(statement.left)} {RELATION_SIGNS.get(relation, '=')} {latex_of(right)}"
-    return rf"{claim} \quad ({', '.join(map(latex_of_limit, statement.limits))})" if statement.limits else claim
+    between = r", \text{ then } " if statement.order == "in turn" else ", "
+    return rf"{claim} \quad ({between.join(map(latex_of_limit, statement.limits))})" if statement.limits else claim
 
 
 def refuted(statement: Statement, result: StepResult, trial: Trial, correction: Correction | None) -> Finding:
     point, found = trial
-    sentences = [_breakage(statement, point, found), _remedy(statement, correction) if correction else ""]
+    sentences = [breakage(statement, point, found), _remedy(statement, correction) if correction else ""]
     link = Link(name=NUMBERS, status="fails", detail=f"It breaks at {_where(statement, *trial) or 'once'}.")
     if result.status != "fails":
         link = Link(name=DERIVATION, status="fails", detail="The law of left over right is not 1.")
@@ -96,7 +97,7 @@ def _where(statement: Statement, point: Point, found: Comparison) -> str:
     return ", ".join(filter(None, [show_point(spelt_out(statement, point)), *sizes]))
 
 
-def _breakage(statement: Statement, point: Point, found: Comparison) -> str:
+def breakage(statement: Statement, point: Point, found: Comparison) -> str:
     left, right, digits = found.left, found.right, 6
     ratio = None
     if isinstance(left, Estimate) and isinstance(right, Estimate) and left.value and right.value:
@@ -169,6 +170,20 @@ def not_refuted(statement: Statement, result: StepResult, *, proved: bool, deriv
     return Finding(status="inconclusive", reason=reason, advice=advice, links=(link,))
 
 
+def needs_an_order(ordered: Statement, result: StepResult) -> Finding:
+    first, second = (f"{limit.variable} -> {_end_of(limit)}" for limit in ordered.limits)
+    holds = "holds" if result.status == "holds" else "may hold"
+    return Finding(
+        status="inconclusive",
+        reason=f"It fails if the sizes may move on any path, but {holds} if {first} is taken first.",
+        advice=f"Write the limit as “{first}, then {second}”, or as “{first}, {second} together”.",
+    )
+
+
+def _end_of(limit: Approach) -> str:
+    return text_of(limit.target) + "-" * (limit.side < 0) if limit.target else "-" * (limit.side > 0) + "oo"
+
+
 def _why_open(statement: Statement, result: StepResult) -> tuple[str, str]:
     if result.trial is None:
         if result.out_of_work:
@@ -176,9 +191,9 @@ def _why_open(statement: Statement, result: StepResult) -> tuple[str, str]:
         return "No point of the ranges meets what the step assumes.", "Widen the ranges, or change `assume`."
     point, found = result.trial
     if found.status in {"one-sided", "undefined"}:
-        return _breakage(statement, point, found), "Narrow the ranges, or mark a whole number with integer = true."
+        return breakage(statement, point, found), "Narrow the ranges, or mark a whole number with integer = true."
     if found.sizes:
-        reason = f"The ratio has not settled at the largest size within reach. {_breakage(statement, point, found)}"
+        reason = f"The ratio has not settled at the largest size within reach. {breakage(statement, point, found)}"
         return reason, "Keep the range away from where the regime changes, or split the step."
     at = f" at {where}" if (where := _where(statement, point, found)) else ""
     if found.reason:

@@ -80,8 +80,8 @@ def _page_columns(rows: list[wording.Row]) -> Tex:
     claims = [row.claim for row in rows]
     interval = min(8.4, ems(5.6, (_interval(row.numbers) for row in rows)))
     fixed = (
-        ems(4.3, (number(row.numbers.predicted) for row in rows))
-        + ems(2.8, (number(row.numbers.estimate) for row in rows))
+        ems(4.3, (number(row.pair[0][1]) for row in rows))
+        + ems(0.47 * len(wording.pair_headings(rows)[1]), (number(row.pair[1][1]) for row in rows))
         + ems(2.0, (number(row.tolerance) + " " for row in rows))
         + 3.1  # rivals
         + ems(4.4, (f"({row.remark})" if row.remark else row.claim.status for row in rows))

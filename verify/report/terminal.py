@@ -17,7 +17,6 @@ from slopecheck.verify.report.numbers import significant
 COLOURS = {"supported": "green", "refuted": "bold red", "inconclusive": "yellow", "out-of-domain": "dim"}
 HEADINGS = ("claim", "predicted", "fitted", "99% interval", "tol.", "rivals", "verdict")
 NARROWEST_ID = 8
-SHORT_HEADINGS = ("claim", "pred.", *HEADINGS[2:])
 
 
 def print_summary(results: Results, console: Console) -> None:
@@ -97,9 +96,11 @@ def _print_reason(claim: ClaimResult, console: Console) -> None:
 
 
 def _table(claims: Iterable[ClaimResult], console: Console) -> Table:
-    rows = [_cells(wording.summary_row(claim), console) for claim in claims]
+    summary = [wording.summary_row(claim) for claim in claims]
+    rows, (first, second) = [_cells(row, console) for row in summary], wording.pair_headings(summary)
     # Short of room, a heading is cut, and then long intervals and ids take two lines. Numbers stay whole.
-    for headings in (HEADINGS, SHORT_HEADINGS):
+    for heading in (first, first.replace("predicted", "pred.")):
+        headings = (HEADINGS[0], heading, second, *HEADINGS[3:])
         widths = [max(len(heading), *(_width(row[index]) for row in rows)) for index, heading in enumerate(headings)]
         if sum(widths) + len(widths) - 1 <= console.width:
             break
@@ -127,7 +128,7 @@ def _interval_width(rows: list[list[Text]], room: int) -> int:
 
 
 def _cells(row: wording.Row, console: Console) -> list[Text]:
-    figures = (row.numbers.predicted, row.numbers.estimate, row.numbers.interval, row.tolerance, row.rivals)
+    figures = (*(value for _, value in row.pair), row.numbers.interval, row.tolerance, row.rivals)
     verdict = Text(row.claim.status, COLOURS[row.claim.status])
     if row.remark:
         verdict.append(f"\n({row.remark})")

@@ -29,6 +29,25 @@ class Row:
     rivals: str
     remark: str
 
+    @property
+    def pair(self) -> list[tuple[str, str]]:
+        """Its two columns of values, each with its name."""
+        if has_sides(self.claim):
+            return [("left", self.numbers.estimate), ("right", self.numbers.predicted)]
+        return [("predicted", self.numbers.predicted), ("fitted", self.numbers.estimate)]
+
+
+def has_sides(finding: Finding) -> bool:
+    """Whether its numbers are the two sides of a step."""
+    return finding.counterexample is not None
+
+
+def pair_headings(rows: Sequence[Row]) -> tuple[str, str]:
+    kinds = {has_sides(row.claim) for row in rows if any(value for _, value in row.pair)}
+    if True not in kinds:
+        return "predicted", "fitted"
+    return ("pred./left", "fit/right") if False in kinds else ("left", "right")
+
 
 def summary_row(claim: ClaimResult) -> Row:
     rivals = f"{rivals_refuted(claim)}/{len(claim.rivals)}" if claim.rivals else ""
@@ -88,6 +107,9 @@ def comparison(numbers: Rounded) -> list[tuple[str, str]]:
 
 
 def headline_numbers(finding: Finding) -> list[tuple[str, str]]:
+    if has_sides(finding):
+        numbers = numbers_of(finding)
+        return [(name, value) for name, value in (("left", numbers.estimate), ("right", numbers.predicted)) if value]
     allowed = tolerance(finding.tolerance, finding.tolerance_kind)
     return comparison(numbers_of(finding)) + ([("tolerance", allowed)] if allowed else [])
 

@@ -2,22 +2,29 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Literal, cast
 
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.names import canonical_name
 from slopecheck.theory.general.formulas.parser import free_names, parse_tree
 from slopecheck.theory.general.formulas.syntax import Node, excerpt, read_tree
 
+Order = Literal["unsaid", "together", "in turn"]
+
 
 @dataclass(frozen=True)
 class Approach:
-    """`variable` tends to `target`: from above if `side` is 1, and from below if it is -1. None is infinity."""
+    """`variable` tends to `target`: from above if `side` is 1, and from below if it is -1. None is infinity.
+
+    `order` says whether it is taken with another limit, or in turn with it, the first named first.
+    """
 
     variable: str
     target: Node | None
     side: int
+    order: Order = "unsaid"
 
 
 @dataclass(frozen=True)
@@ -49,18 +56,22 @@ def parse_approach(text: str, names: Iterable[str], definitions: Mapping[str, No
 def parse_approaches(
     texts: Iterable[str], names: Iterable[str], definitions: Mapping[str, Node] | None = None
 ) -> list[Approach]:
-    """Read one or more limits, also as `N -> oo, D -> 0` or `N, D -> oo`."""
-    found, names = [], list(names)
-    for text in texts:
+    """Read one or more limits, also as `N -> oo, D -> 0`, `N, D -> oo` or `D -> oo, then N -> oo`."""
+    found, names, order = [], list(names), cast(Order, "unsaid")
+    for typed in texts:
+        text, turns = re.subn(r"(?:[,;]\s*|\band\s+)?\bthen\b", ",", re.sub(r"^\s*first\s+(?=\w)", "", typed))
+        text, joint = re.subn(r"\s+(?:together|jointly)\s*$", "", text.removeprefix(","))
+        order = "in turn" if turns else "together" if joint else order
         waiting: list[str] = []
         for part in re.split(r"[,;](?![^()]*\))|\band\b", text):
             variable, *end = re.split("->|→", part, maxsplit=1)
             waiting.append(variable)
             if end:
                 found += [parse_approach(f"{name}->{end[0]}", names, definitions) for name in waiting]
+                order = "together" if len(waiting) > 1 and order == "unsaid" else order
                 waiting = []
         found += [parse_approach(text, names, definitions) for _ in waiting[:1]]  # It has no arrow, so this raises.
-    return found
+    return [replace(limit, order=order) for limit in found]
 
 
 def parse_conditions(text: str, names: Iterable[str], definitions: Mapping[str, Node] | None = None) -> list[Condition]:

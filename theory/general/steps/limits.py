@@ -276,6 +276,8 @@ def compare_in_limit(statement: Statement, point: Point, evaluators: Sequence[Ev
     elif relation in INEQUALITIES:
         room = difference(below, above) if "<" in relation else difference(above, below)
         above, below = room, total(Node("abs", (above,)), Node("abs", (below,)))
+    if statement.order == "in turn":
+        return _in_turn(_Ladder(statement, above, below, point, PATHS[-1], evaluators, relation not in {"O", "o"}), relation)
     found = []
     for path in PATHS if len(statement.limits) > 1 else PATHS[:1]:
         if (
@@ -291,6 +293,15 @@ def compare_in_limit(statement: Statement, point: Point, evaluators: Sequence[Ev
         if ladder.is_allowed() and (steep := _along(ladder, relation)).status == "fails":
             return steep
     return max(found, key=lambda each: (each.status != "holds", each.error), default=Comparison("undecided"))
+
+
+def _in_turn(ladder: _Ladder, relation: str) -> Comparison:
+    """The first size runs exponentially ahead. Where that is out of reach, a high power can only support the step."""
+    steep = _along(replace(ladder, path=STEEP_PATHS[1], evaluators=ladder.evaluators[:3], rungs={}), relation)
+    if steep.status in {"holds", "fails"}:
+        return steep
+    found = _along(ladder, relation)
+    return replace(found, status="undecided") if found.status in {"fails", "strays"} else found
 
 
 def _has_no_main_terms(ladder: _Ladder, found: Comparison) -> bool:

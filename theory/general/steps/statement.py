@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from slopecheck.theory.general.errors import TheoryError
-from slopecheck.theory.general.formulas.conditions import Approach, Condition, counters
+from slopecheck.theory.general.formulas.conditions import Approach, Condition, Order, counters
 from slopecheck.theory.general.formulas.names import REMAINDERS
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.theory.general.steps.remainders import without_remainders
@@ -41,7 +41,7 @@ class Span:
 class Statement:
     """left `relation` right, for all parameters in the `spans` that meet the `conditions`. `statement_of` makes one.
 
-    Two `limits` are taken together, along every path. `tolerance` is a relative difference that is let pass.
+    Two `limits` are taken along every path, unless they are in turn. `tolerance` is a relative difference that is let pass.
     """
 
     left: Node
@@ -55,6 +55,17 @@ class Statement:
     @property
     def sizes(self) -> list[str]:
         return [limit.variable for limit in self.limits]
+
+    @property
+    def order(self) -> Order:
+        """A condition that ties two sizes is about their paths, so they move together."""
+        is_tied = any((c.smaller.free | c.larger.free).issuperset(self.sizes) for c in self.conditions)
+        return "together" if len(self.limits) < 2 or is_tied else self.limits[-1].order
+
+    def in_turn(self) -> list["Statement"]:
+        """With either of its two limits taken first."""
+        limits = tuple(replace(limit, order="in turn") for limit in self.limits)
+        return [replace(self, limits=limits), replace(self, limits=limits[::-1])]
 
     @property
     def has_remainder(self) -> bool:

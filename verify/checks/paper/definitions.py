@@ -10,16 +10,19 @@ from slopecheck.theory.general.formulas.latex.symbols import CALL, is_opaque, se
 from slopecheck.theory.general.formulas.rewriting import ZERO, number, substituted
 from slopecheck.theory.general.formulas.syntax import MAX_LENGTH, Node
 
-# One that is stated in a comment always applies. A firm one can refute a link, a loose one can only support it, and a
-# case, such as n = 1 in the prose, can only excuse it.
-Standing = Literal["stated", "firm", "loose", "case"]
+# One that is stated in a comment always applies. A firm one can refute a link, and a loose one only a plain slip. An old
+# one can only support it, and a case, such as n = 1 in the prose, can only excuse it.
+Standing = Literal["stated", "firm", "loose", "old", "case"]
 INDICES = frozenset("ijklmnt") | {"ell"}
 _SPECIAL = {kind: name + CALL for name, kinds in SPECIAL.items() for kind in kinds.values()}
 
 
 @dataclass(frozen=True)
 class Definition:
-    """With no `body`, it could not be read, and `mentions` are the letters in it."""
+    """With no `body`, it could not be read, and `mentions` are the letters in it.
+
+    A case `is_passing` if another sentence only looked at it, as a base case of an induction.
+    """
 
     key: str
     parameters: tuple[str, ...]
@@ -27,6 +30,7 @@ class Definition:
     line: int
     standing: Standing
     mentions: frozenset[str] = frozenset()
+    is_passing: bool = False
 
 
 def keys_of(node: Node) -> list[str]:
@@ -72,6 +76,8 @@ def definition_of(left: Node, body: Node | None, line: int, standing: Standing) 
     is_general = len(keys) > 1 and len(set(names)) == len(head.args) - 1 and keys[1] not in inside
     if is_general and is_call and body and standing != "stated":
         is_general = bool(body.free.intersection(names)) and not any("_" in name for name in names)
+    if body and any(part.kind == "element" and part.args[0].name in names for part in body.walk()):
+        is_general = False  # Its arguments are vectors.
     if is_general and not is_call:
         is_used = bool(body and body.free.intersection(names))
         is_general = is_used and (INDICES.issuperset(names) or standing == "stated")

@@ -1,6 +1,7 @@
 """Why a link that fails may still be no error. A link is refuted only when none of these applies."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -17,7 +18,7 @@ from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.theory.general.steps.statement import INEQUALITIES, Span, Statement, statement_of
 from slopecheck.verify.checks.paper.link import PaperLink, Tie
 from slopecheck.verify.checks.paper.notation import changing_constant, other_meaning
-from slopecheck.verify.checks.paper.readings import COUNTING, Reading, gap_of
+from slopecheck.verify.checks.paper.readings import COUNTING, Reading, gap_of, readings_of
 from slopecheck.verify.checks.paper.region import with_negatives
 from slopecheck.verify.checks.paper.slips import is_off_by_a_constant, is_one_slip_away, skeleton
 from slopecheck.verify.checks.paper.survey import Survey, scatter, solution, survey
@@ -45,9 +46,9 @@ class Suspect:
         if self.link.doubt:
             return self.link.doubt
         is_firm = self.reading.standing in {"stated", "firm"}
-        if not is_firm and (self.reading.standing == "case" or not self._is_plain_slip()):
+        if not is_firm and (self.reading.standing != "loose" or not self._is_plain_slip()):
             return "it rests on a definition that may no longer apply"
-        if self.link.is_required and self.is_stated:
+        if (self.link.is_required and self.is_stated) or self._is_odd_one_out():
             return ""
         if self.statement.limits:
             excuse = self._for_limit()
@@ -109,12 +110,45 @@ class Suspect:
     @cached_property
     def is_slip(self) -> bool:
         failed = self.found.failed
-        return is_off_by_a_constant(failed) or (len(failed) > 2 and is_one_slip_away(self.statement, failed))
+        return is_off_by_a_constant(failed) or (len(failed) > 2 and is_one_slip_away(self.statement, failed[:8]))
+
+    @property
+    def is_worth_a_look(self) -> bool:
+        """Whether, though it has an excuse, it looks more like an error than like a definition or a condition."""
+        is_plain = self.reading.standing in {"stated", "firm"} and bool(self.found.failed) and not self.statement.limits
+        if not is_plain or self.reading.relates_unknowns or self._changing().lower().startswith(("const", "cst")):
+            return False
+        if self.statement.relation in INEQUALITIES:
+            return self.link.role == "aligned" or (not self.lone and not self.link.is_posed and not self.is_bare)
+        return not self.lone and (self.is_slip or (self.link.role == "aligned" and not self.is_abstract))
 
     @property
     def is_alike(self) -> bool:
         sides = self.statement if self.link.head else self.link
         return skeleton(sides.left) == skeleton(sides.right)
+
+    def _is_odd_one_out(self) -> bool:
+        """In A = B = C, B is one slip from the others, which are the same whatever their symbols mean."""
+        if not self.link.around or self.statement.limits or self.reading.used or self._changing() or not self.is_slip:
+            return False
+        for left, right in self.link.around:
+            with suppress(TheoryError):
+                other = next(readings_of(replace(self.link, left=left, right=right, definitions=())))
+                found = survey(other.statement, most=6)
+                if len(found.held) > 2 and not found.failed and other.statement.left.free == self.names[0] | self.names[1]:
+                    return not (self._negative() or self._imaginary())
+        return False
+
+    @cached_property
+    def holds_by_chance(self) -> bool:
+        """Whether the points at which it holds excuse nothing: a slip is harmless there, or a bound is never strict."""
+        found = self.found
+        if not (found.held and len(found.failed) > 2) or self.statement.limits or self.link.hints.divisors:
+            return False
+        if self.statement.relation in INEQUALITIES:
+            return self.link.role != "opens" and not found.has_room
+        is_rare = 3 * len(found.held) <= len(found.failed)
+        return is_rare and is_one_slip_away(self.statement, [*found.failed[:8], *found.held])
 
     def _is_plain_slip(self) -> bool:
         """A definition that brings an equation within one slip of an identity is the one that was meant."""
@@ -226,7 +260,8 @@ class Suspect:
             return "it may be a condition" if link.is_posed and link.role == "opens" else ""
         if link.role == "opens" and self.is_alike and not self.is_stated:
             return "it may be stated in order to be denied"
-        if self.is_bare and (link.role == "opens" or self.lone or self.is_stated):
+        is_met = bool(self.found.held) or survey(statement, scatter(statement, far=True), most=48).has_room
+        if self.is_bare and (link.role == "opens" or (is_met and (self.lone or self.is_stated))):
             return "it is a condition on its symbols"
         if link.role == "opens" and not self.works_out and (link.is_posed or (self.lone and not self.is_stated)):
             return "it may be a condition on its symbols"
@@ -234,7 +269,6 @@ class Suspect:
             return RELATES
         if self.found.held or self.is_stated:
             return ""
-        is_met = survey(statement, scatter(statement, far=True), most=48).has_room
         return "it holds only for extreme values, which the prose may assume" * is_met
 
     def _for_limit(self) -> str:
@@ -250,24 +284,31 @@ class Suspect:
         is_scale = is_constant and self.names[0] | self.names[1] and self.link.role == "opens" and not self.works_out
         if is_scale and (self.link.is_posed or self.is_bare):
             return "it may fix how a symbol scales"
+        for name in COUNTING.intersection(self.reading.unstated) if self.found.failed else ():
+            if survey(statement, [{**self.found.failed[0][0], name: Fraction(10**12)}]).held:
+                return f"it holds if {name} is large too"
         return ""
+
+    def _changing(self) -> str:
+        return changing_constant(settled(self.link.left, ()), settled(self.link.right, ()), self.reading.stated)
 
     def _notation(self) -> str:
         left, right = settled(self.link.left, ()), settled(self.link.right, ())
-        if changing := changing_constant(left, right, self.reading.stated):
+        if changing := self._changing():
             return changing
         if self.works_out or (self.is_stated and self.reading.stated):
             return ""
         if self.link.is_algebra:
             return "the paper speaks of algebra in which its symbols may be no real numbers"
         typed = Node("+", (left, right))
-        return other_meaning(typed, typed.free - self.reading.stated)
+        return other_meaning(typed, typed.free - self.reading.stated - self.link.hints.numbers)
 
     def _negative(self) -> str:
         """A symbol was taken to be positive only for want of a word on it."""
-        statement, positive = self.statement, _POSITIVE | self.link.positive
+        statement, hints = self.statement, self.link.hints
         unbounded = [s.name for s in statement.spans if not (s.low or s.whole) and s.name in self.reading.unstated]
-        names = [name for name in unbounded if name not in positive and _stem(name) not in _POSITIVE]
+        usual = [name for name in unbounded if name not in hints.positive and _stem(name) not in _POSITIVE]
+        names = [name for name in unbounded if name in usual or name in hints.negative]
         if self.found.held or not names:
             return ""
         wide = with_negatives(statement, names)

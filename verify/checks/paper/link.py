@@ -19,6 +19,19 @@ class Tie:
 
 
 @dataclass(frozen=True)
+class Hints:
+    """What its section says of symbols: that they are `numbers`, `positive`, or somewhere `negative`.
+
+    With `divisors` it speaks of even numbers, powers of 2 or the like, for which floors do nothing.
+    """
+
+    numbers: frozenset[str] = frozenset()
+    positive: frozenset[str] = frozenset()
+    negative: frozenset[str] = frozenset()
+    divisors: bool = False
+
+
+@dataclass(frozen=True)
 class PaperLink:
     """`role` says whether it opens its chain, continues it, or continues it on a line of its own.
 
@@ -37,7 +50,8 @@ class PaperLink:
     limits: tuple[Approach, ...] = ()
     definitions: tuple[Definition, ...] = ()
     ties: tuple[Tie, ...] = ()
-    positive: frozenset[str] = frozenset()  # as the prose says
+    hints: Hints = Hints()
+    around: tuple[tuple[Node, Node], ...] = ()  # the sides that would meet if one of its own were struck from the chain
     is_limit: bool = False
     is_posed: bool = False
     is_algebra: bool = False  # the paper is about groups, rings or the like

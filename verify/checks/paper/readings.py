@@ -7,9 +7,16 @@ from fractions import Fraction
 
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.conditions import Condition, counters
-from slopecheck.theory.general.formulas.latex.symbols import ANY_BASE, CALL, is_opaque, sequences_in, settled
+from slopecheck.theory.general.formulas.latex.symbols import (
+    ANY_BASE,
+    CALL,
+    is_opaque,
+    letters_in,
+    sequences_in,
+    settled,
+)
 from slopecheck.theory.general.formulas.names import REMAINDERS
-from slopecheck.theory.general.formulas.rewriting import difference, infinite_end, substituted, total
+from slopecheck.theory.general.formulas.rewriting import ZERO, difference, infinite_end, substituted, total
 from slopecheck.theory.general.formulas.syntax import Node, read_tree
 from slopecheck.theory.general.steps.statement import INEQUALITIES, Span, Statement, statement_of
 from slopecheck.verify.checks.paper.definitions import Definition, Standing, keys_in, written_out
@@ -21,7 +28,7 @@ _GOLDEN, _CONJUGATE = read_tree("(1 + sqrt(5))/2"), read_tree("(1 - sqrt(5))/2")
 _CONSTANTS = {"gamma": Node("constant", name="EulerGamma"), "I": read_tree("1")}
 _CONSTANTS |= dict.fromkeys(["phi", "varphi", "tau", "Phi"], _GOLDEN)
 _CONSTANTS |= dict.fromkeys(["phi_hat", "varphi_hat", "psi"], _CONJUGATE)
-_ORDER: list[Standing] = ["stated", "firm", "loose", "case"]
+_ORDER: list[Standing] = ["stated", "firm", "loose", "old", "case"]
 
 
 class NoLimit(TheoryError):
@@ -49,6 +56,10 @@ class Reading:
             side.free.difference(self.statement.sizes) for side in (self.statement.left, self.statement.right)
         )
         return any(map(is_opaque, left ^ right)) or bool(left - right - self.stated and right - left - self.stated)
+
+    @property
+    def passing(self) -> frozenset[str]:
+        return frozenset(definition.key for definition in self.used if definition.is_passing)
 
     @property
     def unstated(self) -> list[str]:
@@ -107,10 +118,11 @@ def _reading(
     base: int | None = None,
 ) -> Reading:
     sequences = sequences_in(left, right)
+    is_asymptotic = link.relation in {"~", *REMAINDERS} or not right.kinds.isdisjoint(REMAINDERS)
+    _check_sizes((left, right), {limit.variable for limit in link.limits if is_asymptotic})
     left, right = settled(left, sequences, base), settled(right, sequences, base)
     _check_calculus(left, right)
     names = left.free | right.free
-    is_asymptotic = link.relation in {"~", *REMAINDERS} or not right.kinds.isdisjoint(REMAINDERS)
     limits = [x for x in link.limits if x.variable in names] if is_asymptotic or link.relation in INEQUALITIES else []
     if is_asymptotic and not limits:
         raise NoLimit("no limit is given in any of its symbols")
@@ -119,8 +131,12 @@ def _reading(
     assumed = _bearing_on(names, [_settled(c, stated, sequences) for c in link.assumed])
     conditions = [*assumed, *_bearing_on(names, [_settled(c, stated, sequences) for c in link.beside])]
     everything = names.union(*map(_names, conditions), *(limit.target.free for limit in limits if limit.target))
-    counts = counters(left, right)
-    spans = [_span(name, conditions, link, name in counts, name in sequences) for name in sorted(everything)]
+    counts, whole = counters(left, right), link.whole | (_chosen(left, right) - link.real)
+    conditions += _choosable((left, right), whole)
+    spans = [
+        _span(name, conditions, replace(link, whole=whole), name in counts, name in sequences)
+        for name in sorted(everything)
+    ]
     conditions = [c for c in conditions if not _names(c) & sequences] + list(_orderly(left, right))
     conditions += (
         Condition(Node("number"), Node("name", name=s.name), True) for s in spans if _is_assumed_positive(s, conditions)
@@ -140,10 +156,21 @@ def _is_assumed_positive(span: Span, conditions: Sequence[Condition]) -> bool:
     )
 
 
+def _check_sizes(trees: Iterable[Node], sizes: set[str]) -> None:
+    """As k grows, a_k is no constant."""
+    for node in (node for tree in trees for node in tree.walk()):
+        if node.kind == "element" and any(index.free & sizes for index in node.args[1:]):
+            raise TheoryError(f"{node.args[0].name.removesuffix(CALL)} is not given by a formula")
+        if node.kind == "name" and is_opaque(node.name) and letters_in(node.name) & sizes:
+            raise TheoryError(f"{node.name} is not given by a formula")
+
+
 def _check_calculus(*trees: Node) -> None:
     for node in (node for tree in trees for node in tree.walk()):
         if node.kind == "diff" and node.args[1].name not in node.args[0].free:
             raise TheoryError(f"it does not say how what is differentiated depends on {node.args[1].name}")
+        if node.kind == "diff" and node.args[1].name in counters(node.args[0]):
+            raise TheoryError(f"it differentiates by {node.args[1].name}, which counts terms")
         if node.kind in {"diff", "integral", "expect"} or (node.kind == "sum" and any(map(infinite_end, node.args))):
             own = set(node.binding()[1] or [node.args[1].name])
             if unknown := [part for part in node.args[0].walk() if part.kind == "element" and part.free & own]:
@@ -167,6 +194,21 @@ def _bearing_on(names: frozenset[str], conditions: Sequence[Condition]) -> list[
     for _ in conditions:
         names = names.union(*(_names(condition) for condition in conditions if _names(condition) & names))
     return [condition for condition in conditions if _names(condition) & names]
+
+
+def _chosen(*trees: Node) -> frozenset[str]:
+    """The n and k of a binomial coefficient."""
+    inside = (node.free & tree.free for tree in trees for node in tree.walk() if node.kind == "binomial")
+    return frozenset[str]().union(*inside) & frozenset("ijklmnMN")
+
+
+def _choosable(trees: Sequence[Node], whole: frozenset[str]) -> Iterator[Condition]:
+    """Nobody means to choose more than there are."""
+    for tree in trees:
+        for top, bottom in (node.args for node in tree.walk() if node.kind == "binomial" and node.free <= tree.free):
+            is_count = top.kind in {"name", "+"} or (top.number > 0 and top.number % 1 == 0)
+            if is_count and bottom.free and top.free | bottom.free <= whole:
+                yield from (Condition(ZERO, bottom, strict=False), Condition(bottom, top, strict=False))
 
 
 def _orderly(*trees: Node) -> Iterator[Condition]:

@@ -15,7 +15,7 @@ from slopecheck.theory.general.steps.checking import Trial, compare
 from slopecheck.theory.general.steps.sequences import with_draws
 from slopecheck.theory.general.steps.statement import Statement
 
-WORK = 3e6
+WORK = 1.5e6
 POINTS = 3
 _TWO = number(2)
 
@@ -35,8 +35,9 @@ def is_off_by_a_constant(failed: Sequence[Trial]) -> bool:
     )
 
 
-def is_one_slip_away(statement: Statement, failed: Sequence[Trial]) -> bool:
-    points, precisions = [point for point, _ in failed[:POINTS]], evaluators(Budget(WORK))
+def is_one_slip_away(statement: Statement, trials: Sequence[Trial]) -> bool:
+    """Whether one change makes it hold at all these points."""
+    points, precisions = [point for point, _ in trials], evaluators(Budget(WORK))
     mended = [replace(statement, right=right) for right in _slips(statement.right)]
     mended += [replace(statement, left=left) for left in _slips(statement.left)]
     mended += [replace(statement, right=right) for right in _repeated_slips(statement.right)]

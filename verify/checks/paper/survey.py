@@ -31,6 +31,7 @@ class Survey:
     failed: list[Trial] = field(default_factory=list)
     lopsided: list[Trial] = field(default_factory=list)
     empty: list[Trial] = field(default_factory=list)
+    work: float = 0.0
 
     @property
     def has_room(self) -> bool:
@@ -88,7 +89,8 @@ def scatter(statement: Statement, *, far: bool = False, signed: bool = False) ->
 
 def survey(statement: Statement, points: Iterable[Point] | None = None, most: int | None = None) -> Survey:
     most = most or (12 if statement.limits or is_rough(statement) else 24)
-    drawn, found, precisions = with_draws(statement), Survey(), evaluators(Budget(WORK_FOR_A_POINT * min(most, 12)))
+    budget = Budget(allowed := WORK_FOR_A_POINT * min(most, 12))
+    drawn, found, precisions = with_draws(statement), Survey(), evaluators(budget)
     kept = {"holds": found.held, "fails": found.failed, "strays": found.failed, "one-sided": found.lopsided}
     with suppress(OutOfWork):
         for point in islice(scatter(statement) if points is None else points, 3 * most):
@@ -96,6 +98,7 @@ def survey(statement: Statement, points: Iterable[Point] | None = None, most: in
             (kept | {"undefined": found.empty}).get(comparison.status, []).append((point, comparison))
             if len(found.held) + len(found.failed) >= most:
                 break
+    found.work = allowed - budget.left
     if found.failed and statement.relation == "=" and "binomial" in statement.left.kinds | statement.right.kinds:
         # With k > n both sides may be 0, and nobody means that.
         found.held = [(point, met) for point, met in found.held if isinstance(met.left, Estimate) and met.left.value]

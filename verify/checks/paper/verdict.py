@@ -13,13 +13,14 @@ from slopecheck.verify.checks.paper.link import PaperLink
 from slopecheck.verify.checks.paper.readings import NoLimit, Reading, bounds_of, gap_of, readings_of
 from slopecheck.verify.checks.paper.region import show_condition, widest_region
 from slopecheck.verify.checks.paper.survey import Survey, scatter, survey
-from slopecheck.verify.checks.step import step_finding
-from slopecheck.verify.checks.step_wording import latex_of_statement, not_refuted, refuted, show_point
+from slopecheck.verify.checks.step import order_matters, step_finding
+from slopecheck.verify.checks.step_wording import breakage, latex_of_statement, not_refuted, refuted, show_point
 from slopecheck.verify.core.results import Finding
 
 COMMENT = "% slopecheck:"
 FIRST_LOOK = 6  # points
 MOST_READINGS = 30
+WORK = 2e6  # after which no further reading is tried
 
 
 def skipped(reason: str, advice: str = "") -> Finding:
@@ -44,9 +45,17 @@ def link_finding(link: PaperLink) -> Finding:
 def _finding(link: PaperLink) -> Finding:
     suspects: list[Suspect] = []
     unrelated: Suspect | None = None
+    work = 0.0
     for reading in islice(readings_of(link), MOST_READINGS):
+        if work > WORK:
+            link = replace(link, doubt="not all its readings could be tried")
+            suspects = [replace(suspect, link=link) for suspect in suspects]
+            break
+        if reading.passing <= link.left.free & link.right.free and reading.passing and _is_slip(suspects):
+            continue  # Had the case been meant, its value would have been put in.
         is_equation = reading.statement.relation == "="
         found = survey(reading.statement, most=2 if reading.relates_unknowns and is_equation else FIRST_LOOK)
+        work += found.work
         if reading.relates_unknowns and (found.failed or not found.held):
             unrelated = unrelated or Suspect(link, reading, Survey())
             continue
@@ -55,11 +64,31 @@ def _finding(link: PaperLink) -> Finding:
         if reading.standing == "case" and reading.statement.relation in INEQUALITIES and not found.has_room:
             continue
         if found.held and not found.failed:
-            return _as_read(_holding(Suspect(link, reading, found)), reading)
-        suspects.append(Suspect(link, reading, found))
+            finding = _as_read(_holding(Suspect(link, reading, found)), reading)
+            return _flagged(finding, suspects) if reading.standing == "case" else finding
+        suspects.append(_surveyed(link, reading, found))
     if unrelated and not suspects:
         return _as_read(_excused(RELATES, unrelated), unrelated.reading)
-    return _failing(suspects)
+    return _flagged(_failing(suspects), suspects)
+
+
+def _surveyed(link: PaperLink, reading: Reading, found: Survey) -> Suspect:
+    suspect = Suspect(link, reading, found)
+    return replace(suspect, found=replace(found, held=[])) if suspect.holds_by_chance else suspect
+
+
+def _is_slip(suspects: list[Suspect]) -> bool:
+    return any(s.statement.relation == "=" and not s.lone and s.is_slip for s in suspects[:1])
+
+
+def _flagged(finding: Finding, suspects: list[Suspect]) -> Finding:
+    """A link that is excused, and yet looks like an error, is shown to its authors with the excuse."""
+    plain = (suspect for suspect in suspects if not suspect.reading.manner)
+    if finding.status != "out-of-domain" or not (suspect := next((s for s in plain if s.is_worth_a_look), None)):
+        return finding
+    reason = f"{finding.reason} {breakage(suspect.statement, *suspect.found.failed[0])}"
+    advice = finding.advice or f"If it is as meant, “{COMMENT} skip” leaves it out."
+    return _as_read(Finding(status="inconclusive", reason=reason, advice=advice), suspect.reading)
 
 
 def _failing(suspects: list[Suspect]) -> Finding:
@@ -70,7 +99,7 @@ def _failing(suspects: list[Suspect]) -> Finding:
     excuses = []
     for suspect in (suspect for suspect in suspects if not suspect.reading.manner):
         if suspect.found.failed or (suspect.found.lopsided and suspect.is_stated):
-            suspect = replace(suspect, found=survey(suspect.statement))
+            suspect = _surveyed(suspect.link, suspect.reading, survey(suspect.statement))
             if suspect.found.held:
                 return _as_read(_partial(suspect), suspect.reading)
             if not (excuse := suspect.excuse()):
@@ -91,6 +120,8 @@ def _as_read(finding: Finding, reading: Reading) -> Finding:
 
 
 def _refutation(statement: Statement, trial: Trial) -> Finding:
+    if statement.order == "unsaid" and (finding := order_matters(statement)):
+        return finding
     return refuted(statement, StepResult("fails", (), trial), trial, correction_of(statement, trial))
 
 
@@ -141,7 +172,7 @@ def _holding(suspect: Suspect) -> Finding:
 
 def _partial(suspect: Suspect) -> Finding:
     """It holds for some values. That is an error only where the comments allow values for which it never does."""
-    if suspect.reading.standing in {"case", "loose"}:
+    if suspect.reading.standing in {"case", "old", "loose"}:
         return _excused(RELATES if suspect.lone else "it may be meant for a special case", suspect)
     if suspect.is_abstract and not suspect.is_stated:
         return _excused(MEANING, suspect)

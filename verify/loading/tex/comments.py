@@ -63,7 +63,7 @@ class Comments:
             self.assume(text)
         elif keyword == "as":
             limits = parse_approaches([text], _names_in(text))
-            new = [Approach(self.name(x.variable), x.target and self.tree(x.target), x.side) for x in limits]
+            new = [replace(x, variable=self.name(x.variable), target=x.target and self.tree(x.target)) for x in limits]
             names = {limit.variable for limit in new}
             self.limits = [limit for limit in self.limits if not is_afresh and limit.variable not in names] + new
         elif keyword == "define":

@@ -11,6 +11,9 @@ _POSED = re.compile(
     r"|equat(e|ing)|satisf|such that|provided|as long as|root|fixed.point|choos|need|want|must)",
     re.IGNORECASE,
 )
+_DEFINING = re.compile(r"\b(let|defin\w*|consider|take|put|set|given|where|denot\w*|introduc\w*)\b[^,]*$", re.IGNORECASE)
+_INTRODUCING = re.compile(r"\b(let|suppose|assume|consider|given|any|some|all|every|function|sequence)\s*$", re.IGNORECASE)
+_DIVISORS = re.compile(r"\b(even|odd|powers? of|divi(sible|des)|multiples? of|parity|ignor\w+ (the )?(floor|round))\b", re.I)
 _ALGEBRA = re.compile(
     r"abelian|homomorphi|subgroup|\brings?\b|characteristic (\$|\d|two)|commutator|anti-?commut|quaternion|\bmodulo\b"
     r"|congruen|nilpotent|idempotent|finite field|grassmann|boolean|\bordinals?\b",
@@ -33,6 +36,28 @@ def denial(part: Part) -> str:
 def is_posed(part: Part) -> bool:
     """Whether the prose introduces an equation or a condition that is to be met."""
     return bool(_POSED.search(_lead(part)))
+
+
+def is_defining(part: Part) -> bool:
+    return bool(_DEFINING.search(_lead(part)))
+
+
+def introduced(part: Part) -> str:
+    """The symbol that gets a new meaning here with no formula, as in "let f be even" or f: A → B."""
+    words = [token.text for token in part.tokens[:8] if token.text != " "] if part.kind == "inline" else []
+    is_new = words[1:2] == [r"\colon"] or (words[1:2] == [":"] and words[2:3] != ["="])
+    is_alone = len(words) == 1 or (words[1:2] == ["("] and words[3:] == [")"])
+    return words[0].lstrip("\\") if is_new or (is_alone and _INTRODUCING.search(part.before)) else ""
+
+
+def named_constant(part: Part) -> str:
+    words = [token.text for token in part.tokens]
+    is_named = len(words) == 1 and re.search(r"\b(constant|number|integer|real)s? (\$,? (and )?)*$", part.before)
+    return words[0].lstrip("\\") if is_named else ""
+
+
+def speaks_of_divisors(part: Part) -> bool:
+    return bool(_DIVISORS.search(part.prose + part.after))
 
 
 def words_of_algebra(part: Part) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from slopecheck.verify.loading.tex.blocks import Blocks, Scope
 from slopecheck.verify.loading.tex.expansion import SECTIONS
 from slopecheck.verify.loading.tex.stream import Stream
 from slopecheck.verify.loading.tex.tokens import Token
@@ -23,20 +24,28 @@ class Part:
     tokens: list[Token] = field(default_factory=list)
     environment: str = ""
     prose: str = ""  # all of it since the last display
+    before: str = ""
     after: str = ""
-
-    @property
-    def before(self) -> str:
-        return self.prose[-PROSE_KEPT:]
+    scope: Scope = field(default_factory=Scope)
+    sentence: int = 0  # the number of the one that it stands in
 
 
 def parts_of(tokens: Iterable[Token]) -> list[Part]:
     stream, parts, prose, last = Stream(), list[Part](), list[str](), None
+    blocks, sentence = Blocks(), 0
     stream.push(list(tokens))
     while stream.waiting:
         token = stream.waiting.pop()
+        if len(token.text) == 1 and token.text not in "$%":
+            prose.append(token.text)
+            sentence += token.text in ".?!"
+            continue
+        blocks.follow(token.text)
         found = list(_parts_from(token, stream))
         parts += found
+        for part in found:
+            part.before, part.scope, part.sentence = "".join(prose[-PROSE_KEPT:]), blocks.scope, sentence
+            sentence += [token.text for token in part.tokens if token.text != " "][-1:] == ["."]
         if found and found[-1].kind == "display":
             text, prose = "".join(prose), []
             if last:
@@ -45,7 +54,7 @@ def parts_of(tokens: Iterable[Token]) -> list[Part]:
             last.prose = text
         elif token.text[0] != "%":
             is_break = token.text in {r"\par", r"\item", *SECTIONS}
-            prose.append("¶" if is_break else "$" if found else token.text if len(token.text) == 1 else " ")
+            prose.append("¶" if is_break else "$" if found else " ")
     if last:
         last.after = "".join(prose)[:PROSE_KEPT]
     return parts

@@ -6,6 +6,7 @@ from pathlib import Path
 from slopecheck.theory.general.formulas.latex.words import commands
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.results import Skipped
+from slopecheck.verify.loading.tex.blocks import is_block
 from slopecheck.verify.loading.tex.macros import DEFINING, FROZEN, Macro, definitions
 from slopecheck.verify.loading.tex.stream import Stream
 from slopecheck.verify.loading.tex.tokens import Token, file_tokens, joined
@@ -85,6 +86,7 @@ class Expansion:
         if token.text == r"\end document":
             self.leave_file()
         elif token.text in self.macros and not token.file.endswith(".sty"):
+            yield from [token] * is_block(token.text)
             yield from self.expand(token)
         else:
             yield token

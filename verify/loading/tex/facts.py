@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from slopecheck.theory.general.errors import TheoryError
-from slopecheck.theory.general.formulas.latex.operators import lone_name
 from slopecheck.theory.general.formulas.latex.reading import read_words
 from slopecheck.theory.general.formulas.latex.symbols import CALL
 from slopecheck.theory.general.formulas.latex.usage import Usage, usage_of
@@ -14,16 +13,21 @@ from slopecheck.theory.general.formulas.latex.words import GREEK, Words
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.verify.checks.paper.definitions import Definition, Standing, definition_of, keys_in
 from slopecheck.verify.checks.paper.link import Tie
+from slopecheck.verify.loading.tex.blocks import Scope
 from slopecheck.verify.loading.tex.chains import Chain, chains_of
-from slopecheck.verify.loading.tex.cues import words_of_algebra
+from slopecheck.verify.loading.tex.cues import introduced, words_of_algebra
 from slopecheck.verify.loading.tex.document import Part
 from slopecheck.verify.loading.tex.expansion import OVER_THE_LIMIT
+from slopecheck.verify.loading.tex.prose import Section
 from slopecheck.verify.loading.tex.relations import EQUALS, without_limit
 from slopecheck.verify.loading.tex.rows import DEFINES_RIGHT, SIGNS
 
 MAX_DISPLAY = 20_000
 MOST_DEFINITIONS = 24  # that one link takes along
 OLDER_KEPT = 3  # earlier definitions of a symbol, which may excuse a link
+FEW = 3  # A symbol that is defined more often than this means something else in each section.
+_ANY = frozenset("fghFGuvxyabc")  # As functions or sequences, these are soon used for others.
+_IN_PASSING = re.compile(r"\b(if|when|for|case|basis|base)\b[^.¶]{0,40}$", re.IGNORECASE)
 _A_CASE = re.compile(r"\b(if|when|case|suppose|example|e\.g|instance|for)\b[^.¶]*$", re.IGNORECASE)
 
 
@@ -79,24 +83,35 @@ class _Said:
     section: int
     place: int
     is_inline: bool
+    scope: Scope
+    sentence: int
+
+
+def _stem(key: str) -> str:
+    """What y, y(x) and y_k have in common."""
+    return key.removesuffix(CALL).removesuffix("[]")
 
 
 class Facts:
     def __init__(self, passages: Sequence[Passage]) -> None:
         self.said: defaultdict[str, list[_Said]] = defaultdict(list)
         self.ties: defaultdict[int, list[tuple[int, bool, Tie]]] = defaultdict(list)
-        self.positive: defaultdict[int, set[str]] = defaultdict(set)
-        self.count = Counter[str]()
+        self.sections: defaultdict[int, Section] = defaultdict(Section)
+        self.meanings: defaultdict[str, list[tuple[float, Scope]]] = defaultdict(list)  # where a symbol is given one
         self.algebra = Counter[int]()
         for passage in passages:
             self.algebra[passage.section] += words_of_algebra(passage.part)
+            self.sections[passage.section].read(passage.part, passage.chains, passage.place)
+            scope = passage.part.scope
+            if name := introduced(passage.part):
+                self.meanings[name].append((passage.place - 0.5, scope))
             for place, chain in enumerate(passage.chains, passage.place):
                 found = list(_definitions(passage, chain))
-                if chain.signs[0].text in {">", r"\ge"} and "".join(chain.sides[1].words).isdigit():
-                    self.positive[passage.section].add(lone_name(chain.sides[0].words))
-                self.count.update({definition.key for definition in found})
+                for stem in {_stem(definition.key) for definition in found if definition.standing != "case"}:
+                    self.meanings[stem].append((place, scope))
                 for definition in found:
-                    said = _Said(definition, passage.section, place, passage.part.kind == "inline" or chain.aside)
+                    is_inline = passage.part.kind == "inline" or chain.aside
+                    said = _Said(definition, passage.section, place, is_inline, scope, passage.part.sentence)
                     self.said[definition.key].append(said)
                 if not found and (tie := _tie(passage, chain)):
                     self.ties[passage.section].append((place, passage.part.kind == "inline" or chain.aside, tie))
@@ -109,32 +124,51 @@ class Facts:
         return [tie for at, is_inline, tie in self.ties[section] if at < place or (is_inline and place < at < horizon)]
 
     def definitions_for(
-        self, trees: Sequence[Node], section: int, place: int, horizon: int, stated: dict[str, Definition]
+        self, trees: Sequence[Node], here: Passage, place: int, horizon: int, stated: dict[str, Definition]
     ) -> list[Definition]:
         """Those that bear on the trees, each symbol's likeliest first. Prose may add one, up to `horizon`."""
         found, waiting, seen = list[Definition](), [key for tree in trees for key in keys_in(tree)], set[str]()
         while waiting and len(found) < MOST_DEFINITIONS:
             if (key := waiting.pop(0)) not in seen:
                 seen.add(key)
-                own = [stated[key]] if key in stated else self._of(key, section, place, horizon)
+                own = [stated[key]] if key in stated else self._of(key, here, place, horizon)
                 found += own
                 waiting += (key for definition in own[:1] if definition.body for key in keys_in(definition.body))
         return found
 
-    def _of(self, key: str, section: int, place: int, horizon: int) -> list[Definition]:
-        is_only = self.count[key] == 1
+    def _of(self, key: str, here: Passage, place: int, horizon: int) -> list[Definition]:
+        section, scope, is_rare = here.section, here.part.scope, len(self.meanings[_stem(key)]) <= FEW
         before = [said for said in reversed(self.said[key]) if said.place < place]
-        after = [said for said in self.said[key] if place < said.place < horizon and said.section == section]
-        near = [said for said in before if said.section == section]
-        far = [said for said in before[:1] if not near and (is_only or not said.is_inline)]
+        # "For n = 0 it is plain, so let n > 0" has done with that case.
+        bounds = [at for at in self.sections[section].bounded[key] if at < place]
+        before = [s for s in before if not (s.definition.is_passing and any(s.place < at for at in bounds))]
+        visible = [said for said in before if scope.lies_in(said.scope)]
+        near = [said for said in visible if said.section == section][:OLDER_KEPT]
+        after = [s for s in self.said[key] if place < s.place < horizon and s.section == section and s.is_inline]
+        far = [s for s in (visible or before)[:1] if not near and (is_rare or (s.section == section and not visible))]
         found: list[Definition] = []
-        for said in [*near[:OLDER_KEPT], *[said for said in after if said.is_inline][:2], *far]:
+        for said in [*near, *[said for said in after if scope.lies_in(said.scope)][:2], *far]:
             standing = said.definition.standing
-            is_doubtful = said.place > place or (said.section != section and (said.is_inline or not is_only))
-            if standing == "firm" and (is_doubtful or any(other.standing != "case" for other in found)):
+            if standing != "case" and self._is_old(said, here, place):
+                standing = "old"
+            elif standing == "firm" and (self._is_doubtful(said, here, place) or any(d.standing != "case" for d in found)):
                 standing = "loose"
-            found.append(replace(said.definition, standing=standing))
-        return sorted(found, key=lambda definition: definition.standing == "case")
+            is_passing = said.definition.is_passing and said.sentence != here.part.sentence
+            found.append(replace(said.definition, standing=standing, is_passing=is_passing))
+        return sorted(found, key=lambda definition: (definition.standing == "case", definition.standing == "old"))
+
+    def _is_old(self, said: _Said, here: Passage, place: int) -> bool:
+        """Whether its symbol has had another meaning since, or has several and this one is from elsewhere."""
+        scope, key = here.part.scope, said.definition.key
+        earlier = [(at, where) for at, where in self.meanings[_stem(key)] if at < place]
+        if not scope.lies_in(said.scope) or any(at > said.place and scope.lies_in(where) for at, where in earlier):
+            return True
+        is_elsewhere = said.section != here.section or said.scope.stretch != scope.stretch
+        return is_elsewhere and (len(earlier) > 1 or (_stem(key) != key and _stem(key) in _ANY))
+
+    def _is_doubtful(self, said: _Said, here: Passage, place: int) -> bool:
+        is_only = len(self.meanings[_stem(said.definition.key)]) == 1
+        return said.place > place or (said.section != here.section and (said.is_inline or not is_only))
 
 
 def _definitions(passage: Passage, chain: Chain) -> Iterator[Definition]:
@@ -155,6 +189,7 @@ def _definitions(passage: Passage, chain: Chain) -> Iterator[Definition]:
         if not is_number and (is_case or _A_CASE.search(passage.part.before[-60:])):
             standing = "loose"
         if definition := definition_of(named, body, chain.signs[0].line, standing):
+            definition = replace(definition, is_passing=is_number and bool(_IN_PASSING.search(passage.part.before)))
             yield definition if body else replace(definition, mentions=_letters(bodies[0].words))
 
 

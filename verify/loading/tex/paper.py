@@ -16,12 +16,13 @@ from slopecheck.theory.general.formulas.latex.usage import Usage
 from slopecheck.theory.general.formulas.latex.words import Words
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.verify.checks.paper.check import LinkCheck
+from slopecheck.verify.checks.paper.definitions import head_of
 from slopecheck.verify.checks.paper.link import PaperLink
 from slopecheck.verify.claims.claim import Claim
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.loading.tex.chains import Chain
 from slopecheck.verify.loading.tex.comments import Comments
-from slopecheck.verify.loading.tex.cues import denial, is_posed, odd_brackets
+from slopecheck.verify.loading.tex.cues import denial, is_defining, is_posed, odd_brackets
 from slopecheck.verify.loading.tex.document import Part, parts_of
 from slopecheck.verify.loading.tex.expansion import Expansion
 from slopecheck.verify.loading.tex.facts import Facts, Passage, passage_of, too_large
@@ -124,16 +125,20 @@ def _links(passage: Passage, following: Passage | None, comments: Comments, fact
                     check, link=f"{str(error)[0].upper()}{str(error)[1:]}.", advice=advice, is_statement=False
                 )
                 continue
-            found = facts.definitions_for(
-                [link.left, link.right], passage.section, place, horizon, comments.definitions
-            )
-            ties, positive = facts.ties_around(passage.section, place, horizon), facts.positive[passage.section]
-            link = replace(link, definitions=tuple(found), ties=tuple(ties), positive=frozenset(positive))
+            found = facts.definitions_for([link.left, link.right], passage, place, horizon, comments.definitions)
+            ties, hints = facts.ties_around(passage.section, place, horizon), facts.sections[passage.section].hints
+            link = replace(link, definitions=tuple(found), ties=tuple(ties), hints=hints)
             link = replace(link, is_algebra=facts.is_algebra(passage.section))
-            if sign.text in {DEFINES, DEFINES_RIGHT} or link.is_definition:
+            if sign.text in {DEFINES, DEFINES_RIGHT} or link.is_definition or _defines_anew(link, passage.part):
                 yield replace(check, link="It is a definition.")
             else:
                 yield replace(check, link=link, is_statement=False)
+
+
+def _defines_anew(link: PaperLink, part: Part) -> bool:
+    """Whether the prose brings in the symbol on the left, whatever it was before."""
+    is_stated = any(definition.standing == "stated" for definition in link.definitions)
+    return bool(link.head) and link.relation == "=" and is_defining(part) and not is_stated
 
 
 def _side(words: Words, name: str, usage: Usage) -> tuple[Words, Node]:
@@ -160,6 +165,8 @@ def _link(passage: Passage, chain: Chain, index: int, comments: Comments) -> Pap
     doubt = (
         sides[0].doubt or sides[1].doubt or denial(part) or odd_brackets(sides[0].words) or odd_brackets(sides[1].words)
     )
+    if right_limit and not left_limit and not index and head_of(left):
+        doubt = doubt or "it may define its left side as that limit"
     limits = tuple(own or [found for found in beside if isinstance(found, Approach)] or comments.limits)
     return PaperLink(
         *related(left, sign, right, [limit.variable for limit in limits], bool(own)),
@@ -169,10 +176,19 @@ def _link(passage: Passage, chain: Chain, index: int, comments: Comments) -> Pap
         real=frozenset(comments.real),
         beside=tuple(found for found in beside if isinstance(found, Condition)),
         limits=limits,
+        around=tuple(_around(passage, chain, index)),
         is_limit=bool(own),
         is_posed=is_posed(part),
         doubt=doubt or ("the sign ≡ may define, or mean a congruence" if sign == r"\equiv" else ""),
     )
+
+
+def _around(passage: Passage, chain: Chain, index: int) -> Iterator[tuple[Node, Node]]:
+    for start in range(max(index - 1, 0), min(index + 1, len(chain.signs) - 1)):
+        if all(sign.text == "=" for sign in chain.signs[start : start + 2]):
+            first, last = (passage.tree(chain.sides[place].words) for place in (start, start + 2))
+            if first and last:
+                yield first, last
 
 
 def _beside(passage: Passage, chain: Chain) -> list[Condition | Approach]:

@@ -78,7 +78,9 @@ def _one_member(node: Node) -> Node:
 def conditions_in(chain: Chain, usage: Usage) -> Iterator[Condition | Approach]:
     for (left, right), sign in zip(pairwise(chain.sides), (sign.text for sign in chain.signs), strict=True):
         if sign == r"\to":
-            yield approach_of((*left.words, sign, *right.words), usage)
+            for name in (names := split(left.words, ",")):
+                found = approach_of((*name, sign, *right.words), usage)
+                yield replace(found, order="together") if len(names) > 1 else found
         elif sign in {"<", ">", r"\le", r"\ge"}:
             pair = read_words(left.words, usage), read_words(right.words, usage)
             yield Condition(*(pair if sign in {"<", r"\le"} else pair[::-1]), strict=sign in "<>")

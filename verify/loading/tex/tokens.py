@@ -12,6 +12,7 @@ from slopecheck.verify.core.files import read_text
 
 MAX_BYTES = 4 * 2**20
 DIRECTIVE = re.compile(r"[%\s]*slopecheck\s*:", re.IGNORECASE)
+_PLAIN = re.compile(r"(?: ?[A-Za-z0-9.,])+")
 _VERBATIM = re.compile(r"\s*\{((?:[Vv]erbatim|lstlisting|minted|comment|filecontents|alltt)\*?)\}")
 
 
@@ -33,6 +34,10 @@ def file_tokens(path: Path) -> Iterator[Token]:
     walker = LatexWalker(text, latex_context=LatexContextDb())
     state, file, end, counted, line = walker.make_parsing_state(), str(path), 0, 0, 1
     while True:
+        if plain := _PLAIN.match(text, end):  # Most of a paper is prose, and asking for each letter is slow.
+            line += text.count("\n", counted, end)
+            counted, end = end, plain.end()
+            yield from (Token(letter, file, line) for letter in plain[0])
         try:
             found = walker.get_token(end, environments=False, parsing_state=state)
         except LatexWalkerEndOfStream:

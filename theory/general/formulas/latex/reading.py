@@ -208,6 +208,8 @@ class _Reader:
         return [name for name in dict.fromkeys(self.bound) if name.partition("_")[0] in letters]
 
     def opaque(self, words: Words) -> Node:
+        if r"\begin" in words:  # What the matrix holds is lost by now, so two would look the same.
+            raise TheoryError("it has a matrix or cases")
         name, indices = f"${spelt(words)}$", self.bound_in(words)
         return element(name, *map(variable, indices)) if indices else variable(name)
 
@@ -296,6 +298,10 @@ class _Reader:
             raise TheoryError("an integral does not give both ends of its range")
         ends = self.formula(low), self.formula(high)
         with self.binding(name):
+            # A product that follows, free of the variable, is left to the product that this integral may stand in.
+            cuts = [] if after else [place for place, piece in enumerate(inside) if place and piece.value == r"\prod"]
+            if cut := next((place for place in cuts if name not in self.row(inside[place:]).free), 0):
+                inside, after = inside[:cut], inside[cut:]
             body = self.row(inside)
         if rest[0].kind in {"DIFFERENTIAL", "LEADING"}:
             self.reaching.append(name)

@@ -7,6 +7,7 @@ those that no sum runs over.
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from slopecheck.theory.general.formulas.rewriting import number, variable
 from slopecheck.theory.general.formulas.syntax import Node
@@ -50,6 +51,11 @@ def is_opaque(name: str) -> bool:
     return name.startswith("$")
 
 
+def letters_in(opaque: str) -> set[str]:
+    return {word.lstrip("\\") for word in re.findall(r"\\[A-Za-z]+|[A-Za-z]", opaque)}
+
+
+@lru_cache(maxsize=4096)
 def paper_latex(tree: Node) -> str:
     """The tree as LaTeX, with opaque symbols and unknown functions as the paper has them."""
     kept: list[str] = []

@@ -1,0 +1,44 @@
+"""What a section lets fall about its symbols: that they are numbers, or positive, or not free at all."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from slopecheck.theory.general.formulas.latex.operators import lone_name
+from slopecheck.verify.checks.paper.link import Hints
+from slopecheck.verify.loading.tex.chains import Chain
+from slopecheck.verify.loading.tex.cues import named_constant, speaks_of_divisors
+from slopecheck.verify.loading.tex.document import Part
+
+_BELOW, _ABOVE = {"<", r"\le"}, {">", r"\ge"}
+
+
+@dataclass
+class Section:
+    ordered: set[str] = field(default_factory=set)
+    positive: set[str] = field(default_factory=set)
+    negative: set[str] = field(default_factory=set)
+    has_divisors: bool = False
+    bounded: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # the places, by symbol
+
+    def read(self, part: Part, chains: list[Chain], place: int) -> None:
+        self.has_divisors |= speaks_of_divisors(part)
+        self.ordered.add(named_constant(part))
+        for chain in chains:
+            for sides, sign in zip(pairwise(chain.sides), chain.signs, strict=True):
+                if sign.text in _BELOW | _ABOVE:
+                    smaller, larger = (side.words for side in (sides if sign.text in _BELOW else sides[::-1]))
+                    for name in (lone_name(smaller), lone_name(larger)):
+                        self.ordered.add(name)
+                        self.bounded[name] += [place] * (part.kind == "inline")
+                    if "".join(smaller).isdigit():
+                        self.positive.add(lone_name(larger))
+                    if larger == ("0",) or larger[:1] == ("-",):
+                        self.negative.add(lone_name(smaller))
+                    if smaller[:1] == ("-",):
+                        self.negative.add(lone_name(larger))
+
+    @property
+    def hints(self) -> Hints:
+        positive = self.positive - self.negative
+        return Hints(frozenset(self.ordered), frozenset(positive), frozenset(self.negative), self.has_divisors)
