@@ -37,14 +37,14 @@ def step_finding(statement: Statement, *, correct: bool = True, patient: bool = 
     """The verdict on one statement: by numbers, then by proof, then by derivation.
 
     With `correct`, a refuted one says what is right. SymPy is slow on limits, sums and integrals, so where the numbers
-    have accepted those it gets its full time only if `patient`.
+    have accepted those it tries only their standard forms, unless it is `patient`.
     """
     result = check_step(statement)
     if result.status == "fails" and statement.order == "unsaid" and (finding := order_matters(statement)):
         return finding
     hurried = result.status == "holds" and not patient and (statement.limits or is_rough(statement))
-    seconds = BONUS_SECONDS if hurried else CPU_SECONDS
-    proved, trial = result.status != "fails" and bool(result.held) and prove(statement, seconds), result.trial
+    attempt = partial(prove, seconds=BONUS_SECONDS, by_table=True) if hurried else prove
+    proved, trial = result.status != "fails" and bool(result.held) and attempt(statement), result.trial
     slow = result.status == "undecided" and not proved and trial and trial[1].status == "undecided" and trial[1].sizes
     derived = derived_status(statement, trial[0]) if slow and trial else "undecided"
     if trial and "fails" in (result.status, derived):

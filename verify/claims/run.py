@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 from itertools import groupby
 from typing import Protocol, runtime_checkable
@@ -135,8 +136,11 @@ def _without_skipped(results: Iterable[ClaimResult]) -> tuple[tuple[ClaimResult,
     return tuple(judged), tuple(skipped)
 
 
+_version = cache(version)  # Each look-up parses a package's whole description.
+
+
 def versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {package: version(package) for package in PACKAGES}
+    return {"python": platform.python_version()} | {package: _version(package) for package in PACKAGES}
 
 
 def run_claims(

@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable
 from fractions import Fraction
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 import mpmath
@@ -21,8 +22,8 @@ Value = Fraction | arb
 MAX_BITS = 5000  # of an exact fraction
 
 _EXACT: dict[str, Callable[..., Any]] = {
-    "+": lambda *terms: sum(terms),
-    "*": lambda *factors: math.prod(factors),
+    "+": lambda *terms: reduce(operator.add, terms),
+    "*": lambda *factors: reduce(operator.mul, factors),
     "negative": operator.neg,
     "reciprocal": lambda x: 1 / x,
     "abs": abs,
@@ -44,8 +45,13 @@ class Estimate(NamedTuple):
 
     @staticmethod
     def of(x: Value) -> "Estimate":
-        parts = (end.man_exp() for end in (ball(x).mid(), ball(x).rad()))
-        return Estimate(*(mpmath.mp.make_mpf(from_man_exp(int(digits), int(power))) for digits, power in parts))
+        x = ball(x)
+        return Estimate(_real(x.mid()), _real(x.rad()))
+
+
+def _real(exact: arb) -> Real:
+    digits, power = exact.man_exp()
+    return mpmath.mp.make_mpf(from_man_exp(int(digits), int(power)))
 
 
 def as_value(x: Any) -> Value:
@@ -59,11 +65,13 @@ def as_value(x: Any) -> Value:
 def ball(x: Value) -> arb:
     if isinstance(x, arb):
         return x
-    return arb(x.numerator) if x.denominator == 1 else arb(x.numerator) / x.denominator
+    above, below = x.as_integer_ratio()
+    return arb(above) if below == 1 else arb(above) / below
 
 
 def bits(x: Fraction) -> int:
-    return max(x.numerator.bit_length(), x.denominator.bit_length())
+    above, below = x.as_integer_ratio()
+    return (abs(above) | below).bit_length()
 
 
 def is_whole(x: Value) -> bool:
@@ -73,8 +81,9 @@ def is_whole(x: Value) -> bool:
 def apply(kind: str, *args: Value) -> Value:
     if kind == "reciprocal" and args[0] == 0:
         raise Undefined("divides by zero")
-    if kind in _EXACT and all(isinstance(x, Fraction) and bits(x) < MAX_BITS for x in args):
-        return Fraction(_EXACT[kind](*args))
+    if kind in _EXACT and arb not in map(type, args) and max(map(bits, args)) < MAX_BITS:
+        exact = _EXACT[kind](*args)
+        return exact if type(exact) is Fraction else Fraction(exact)
     if kind == "^" and (special := _special_power(*args)) is not None:
         return special
     row, balls = OPERATIONS[kind], [ball(x) for x in args]
@@ -90,7 +99,7 @@ def apply(kind: str, *args: Value) -> Value:
 
 def _special_power(base: Value, exponent: Value) -> Value | None:
     """An exact power, or a power of what may be zero."""
-    whole = exponent.numerator if isinstance(exponent, Fraction) and exponent.denominator == 1 else None
+    whole = None if isinstance(exponent, arb) or exponent.denominator != 1 else exponent.numerator
     if whole == 0:
         return Fraction(1)
     if (x := ball(base)).contains(0):
@@ -106,15 +115,24 @@ def _special_power(base: Value, exponent: Value) -> Value | None:
 
 
 def to_logs(value: Value) -> LogInterval:
+    return _in_logs(value) if isinstance(value, arb) else _fraction_in_logs(*value.as_integer_ratio(), ctx.prec)
+
+
+@lru_cache(maxsize=4096)
+def _fraction_in_logs(above: int, below: int, precision: int) -> LogInterval:
+    return _in_logs(Fraction(above, below))
+
+
+def _in_logs(value: Value) -> LogInterval:
     x = ball(value)
     if x.is_zero() or not x.is_finite():
         return ZERO if x.is_zero() else unknown()
-    if isinstance(value, Fraction) and 1 / 2 < abs(value) < 2:  # 1 - 1e-200 keeps its distance from 1
+    if not isinstance(value, arb) and 0.5 < abs(x) < 2:  # 1 - 1e-200 keeps its distance from 1
         low = high = float(ball(abs(value) - 1).log1p())
     else:
         low = -math.inf if x.contains(0) else float(x.abs_lower().log().lower())
         high = max(float(x.abs_upper().log().upper()), -1e300)
-    return LogInterval.of_logs(np.float64((x > 0) - (x < 0)), np.float64(low), np.float64(high))
+    return LogInterval.of_logs(np.float64((x > 0) - (x < 0)), low, high)
 
 
 def from_logs(x: LogInterval) -> arb:

@@ -9,8 +9,10 @@ import math
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from fractions import Fraction
-from itertools import product
+from functools import cache, lru_cache
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -34,10 +36,11 @@ from slopecheck.theory.general.arithmetic.intervals import LogInterval, stacked
 from slopecheck.theory.general.arithmetic.outcomes import Budget, Imprecise, OutOfWork, Undefined
 from slopecheck.theory.general.arithmetic.precision import Real
 from slopecheck.theory.general.arithmetic.preparation import OUTWARD, from_the_ends, has_operator, hoisted, is_operator
+from slopecheck.theory.general.arithmetic.substitutions import singular_points, summed_waves, with_even_waves
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.calculus import worked_out
 from slopecheck.theory.general.formulas.names import REMAINDERS
-from slopecheck.theory.general.formulas.rewriting import infinite_end, number
+from slopecheck.theory.general.formulas.rewriting import infinite_end, number, total
 from slopecheck.theory.general.formulas.syntax import Node
 
 DIGITS = (30, 100, 400, 3000)
@@ -62,6 +65,11 @@ _COSTS = {
     "binomial": 6,
     "beta": 6,
 }
+
+
+@cache
+def _cost(kind: str) -> int:
+    return _COSTS.get(kind, 1 if is_quick({kind}) else 20)
 
 
 class Evaluator:
@@ -118,24 +126,42 @@ class Evaluator:
             if node.name == "oo":
                 raise Undefined("is infinite")
             return _CONSTANTS[node.name]()
-        if node not in seen:
+        if (value := seen.get(node)) is None:
             if is_operator(node):
-                seen[node] = self._operator(node, scope, seen)
+                value = self._operator(node, scope, seen)
             elif node.kind in REMAINDERS:
                 raise Undefined("is a remainder")
             else:
                 args = [self._value(arg, scope, seen) for arg in node.args]
-                self.budget.spend(
-                    4 + 2 * len(args) + self.cost * _COSTS.get(node.kind, 1 if is_quick({node.kind}) else 20)
-                )
+                self.budget.spend(4 + 2 * len(args) + self.cost * _cost(node.kind))
                 if node.kind == "element":
-                    seen[node] = self.drawn[node.args[0].name, tuple(args[1:])] = _element(node.args[0].name, *args)
+                    value = self.drawn[node.args[0].name, tuple(args[1:])] = _element(node.args[0].name, *args)
                 else:
-                    seen[node] = apply(node.kind, *args)
-        return seen[node]
+                    value = apply(node.kind, *args)
+            seen[node] = value
+        return value
 
     def _prepared(self, node: Node, scope: Scope) -> Node:
+        if node.kind == "integral":
+            node = total(*map(with_even_waves, self._pieces(node, scope)))
         return from_the_ends(node, frozenset(name for name in node.free if is_whole(scope[name])))
+
+    def _pieces(self, integral: Node, scope: Scope) -> list[Node]:
+        """The integral, cut where it may be singular: quadrature can follow a singularity only at an end."""
+        body, own, low, high = integral.args
+        if not (points := singular_points(integral)) or integral.name == OUTWARD:
+            return [integral]
+
+        def place(tree: Node) -> arb:
+            return arb(end) if (end := infinite_end(tree)) else ball(self._value(tree, scope, {}))
+
+        first, last, inside = place(low), place(high), {}
+        for point in points:
+            with suppress(Undefined, Imprecise):
+                if first < (at := place(point)) < last or first > at > last:
+                    inside[float(at)] = point
+        cuts = [inside[at] for at in sorted(inside, reverse=bool(first > last))]
+        return [replace(integral, args=(body, own, *ends)) for ends in pairwise([low, *cuts, high])]
 
     def _operator(self, node: Node, scope: Scope, seen: dict[Node, Value]) -> Value:
         if node.kind not in {"sum", "product", "integral"} or node.name == OUTWARD:
@@ -163,6 +189,9 @@ class Evaluator:
                 return None
             found = rigorous_integral(reduced, {n: self._value(p, scope, seen) for n, p in parts.items()}, self.budget)
             return found if found.is_finite() and (found.rel_accuracy_bits() > 60 or found.rad() < 1e-30) else None
+        if node.kind == "sum" and ball(last) - ball(first) > MOST_EXACT_TERMS and (closed := summed_waves(node)):
+            with suppress(Undefined, Imprecise):  # A harmonic may stand still, as sin(2πk) does.
+                return self._value(closed, scope, seen)
         if not all(abs(ball(end)) < 1e15 for end in (first, last)):
             return None
         start, stop = apply("ceil", first), apply("floor", last)
@@ -175,12 +204,12 @@ class Evaluator:
         fixed = {
             part: self._value(part, scope, seen) for part in _operators(body) if name not in part.free and stop >= start
         }
-        total: Value = Fraction(node.kind == "product")
+        found: Value = Fraction(node.kind == "product")
         for index in range(int(start), int(stop) + 1):
             self.budget.spend(10)
             term = self._value(body, {**scope, name: Fraction(index)}, dict(fixed))
-            total = apply("+" if node.kind == "sum" else "*", total, term)
-        return total
+            found = apply("+" if node.kind == "sum" else "*", found, term)
+        return found
 
     def _request(
         self, node: Node, scope: Scope, seen: dict[Node, Value]
@@ -224,6 +253,8 @@ def _with_first_factors(endless: Node) -> Node:
 
 
 def _is_plain(operator: Node) -> bool:
+    if operator.kind == "sum" and not any(map(infinite_end, operator.args[2:])) and summed_waves(operator):
+        return False
     return operator.kind in {"sum", "product", "integral"} and not any(
         has_operator(arg) or "element" in arg.kinds for arg in operator.args
     )
@@ -236,15 +267,19 @@ def _is_delicate(value: Value) -> bool:
     return not value.is_integer() and (not abs(value) < 1e10 or (value + arb(0, 1e-10)).contains_integer())
 
 
-def _element(name: str, draw: Value, *indices: Value) -> Fraction:
-    """x[i] of a sequence, in (0, 1). The value of the name x says which of the many sequences it is.
-
-    Inequalities are tight where the elements are equal or far apart, so some sequences are like that.
-    """
-    if not all(isinstance(index, Fraction) and index.denominator == 1 for index in (draw, *indices)):
+def _element(name: str, *places: Value) -> Fraction:
+    """x[i] of a sequence, in (0, 1). The value of the name x, which comes first, says which of many sequences it is."""
+    whole = [place.numerator for place in places if not isinstance(place, arb) and place.denominator == 1]
+    if len(whole) < len(places):
         raise Imprecise
-    style = int(str(draw)) % SEQUENCE_STYLES
-    source = random.Random(repr((name, draw, () if style == CONSTANT_STYLE else indices)))
+    return _drawn(name, *whole)
+
+
+@lru_cache(maxsize=16_384)
+def _drawn(name: str, draw: int, *indices: int) -> Fraction:
+    """Inequalities are tight where the elements are equal or far apart, so some sequences are like that."""
+    style = draw % SEQUENCE_STYLES
+    source = random.Random(repr((name, Fraction(draw), () if style == CONSTANT_STYLE else (*map(Fraction, indices),))))
     share = Fraction(source.randrange(1, 10**6), 10**6)
     return share**4 / (share**4 + (1 - share) ** 4) if style == 1 else share**5 if style == 2 else share
 

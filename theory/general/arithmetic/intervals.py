@@ -30,8 +30,19 @@ class LogInterval:
 
     @staticmethod
     def of_logs(sign: Array, low: Array, high: Array) -> "LogInterval":
+        if isinstance(low, float) and isinstance(high, float):  # NumPy is slow on single numbers.
+            low = HUGE if low > HUGE else float(low)
+            size = HUGE if high < -HUGE else abs(float(high))
+            return LogInterval(sign, np.float64(low - (EPS * abs(low) + TINY)), np.float64(high + (EPS * size + TINY)))
         low = np.minimum(low, HUGE)
-        return LogInterval(sign, low - (EPS * abs(low) + TINY), high + (EPS * abs(np.maximum(high, -HUGE)) + TINY))
+        below, above = abs(low), abs(np.maximum(high, -HUGE))
+        below *= -EPS  # In place, since this is where most of the time goes.
+        below -= TINY
+        below += low
+        above *= EPS
+        above += TINY
+        above += high
+        return LogInterval(sign, below, above)
 
     @staticmethod
     def between(least: Array, most: Array) -> "LogInterval":
@@ -70,8 +81,7 @@ class LogInterval:
         return np.where(self.sign == 0, np.inf, self.high - self.low)
 
     def spread(self, shape: tuple[int, ...]) -> "LogInterval":
-        parts = self.sign, self.low, self.high
-        return LogInterval(*(part if np.shape(part) == shape else np.full(shape, part) for part in parts))
+        return LogInterval(_spread(self.sign, shape), _spread(self.low, shape), _spread(self.high, shape))
 
     def reshape(self, *shape: int) -> "LogInterval":
         return LogInterval(*(np.reshape(part, shape) for part in (self.sign, self.low, self.high)))
@@ -114,6 +124,14 @@ class LogInterval:
 
 ZERO = LogInterval(np.float64(0), np.float64(-np.inf), np.float64(-np.inf))
 ONE, HALF = LogInterval.exp_of(np.float64(0)), LogInterval.exp_of(np.log(0.5))
+
+
+def _spread(part: Array, shape: tuple[int, ...]) -> Array:
+    if getattr(part, "shape", ()) == shape:
+        return part
+    filled = np.empty(shape)
+    filled[...] = part
+    return filled
 
 
 def unknown(*shape: int) -> LogInterval:

@@ -27,6 +27,7 @@ from slopecheck.theory.general.formulas.syntax import RELATIONS, Node
 
 OUTWARD = "outward"  # names a sum that runs from 1, or an integral that runs from 0
 
+_OPERATORS = frozenset([*OPERATORS, "slope"])
 _DISTANCE = "`s"
 _MOST_MONOMIALS = 40
 _STEEP = {"exp", "^", "gamma", "factorial", "binomial", "cosh"}
@@ -37,11 +38,11 @@ Polynomial = Mapping[Monomial, Fraction]
 
 
 def is_operator(node: Node) -> bool:
-    return node.kind in OPERATORS or node.kind == "slope"
+    return node.kind in _OPERATORS
 
 
 def has_operator(node: Node) -> bool:
-    return not node.kinds.isdisjoint([*OPERATORS, "slope"])
+    return not node.kinds.isdisjoint(_OPERATORS)
 
 
 def switches(node: Node, periodic: bool = False) -> Iterator[Node]:
@@ -165,6 +166,16 @@ def _cancelled(node: Node, name: str) -> Node:
     kept = _gathered(terms)
     fixed = [monomial for monomial, _ in terms if not any(name in atom.free for atom, _ in monomial)]
     return _tree(kept) if any(monomial not in kept for monomial in fixed) else node
+
+
+def linear_parts(node: Node, name: str) -> tuple[Node, Node] | None:
+    """The slope and the root, if the tree is a straight line in this variable."""
+    own, terms = (variable(name), 1), _expanded(node)
+    slope = {monomial - {own}: factor for monomial, factor in terms.items() if own in monomial}
+    rest = {monomial: -factor for monomial, factor in terms.items() if own not in monomial}
+    if not slope or any(name in atom.free for monomial in (*slope, *rest) for atom, _ in monomial):
+        return None
+    return _tree(slope), _collected(quotient(_tree(rest), _tree(slope)))
 
 
 def _collected(node: Node) -> Node:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import legendre
 
-from slopecheck.theory.general.arithmetic.intervals import Array, LogInterval
+from slopecheck.theory.general.arithmetic.intervals import TINY, Array, LogInterval
 from slopecheck.theory.general.arithmetic.survey import Integrand, Layout, flattened, survey
 
 FEWEST_TERMS = 12  # in a panel that ends between two terms
@@ -52,6 +52,7 @@ def along(
         wide_enough = np.minimum(np.maximum(layout.high, np.logaddexp(lowest, np.log(FEWEST_TERMS + 1))), top)
         layout.low, layout.high = lowest, np.where(layout.high > layout.low, wide_enough, lowest)
     value, error = _adapted(integrand, layout, whole)
+    error = error + TINY  # Beside a pole that the survey has hit, all else underflows.
     found = LogInterval.between(value - error, value + error) * LogInterval.exp_of(layout.log_unit)
     return found, layout.diverges
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from itertools import islice, product
 
 import numpy as np
@@ -39,10 +40,13 @@ def inside(span: Span, value: Fraction) -> Fraction:
     return Fraction(min(max(round(value) if span.whole else value, span.low), span.high))
 
 
+@lru_cache(maxsize=64)
 def even_shares(count: int, dimensions: int) -> Array:
     """Points that fill the unit cube evenly: multiples of the roots of primes, modulo 1."""
     steps = np.sqrt([float(prime(index + 1)) for index in range(dimensions)])
-    return (0.5 + np.arange(1, count + 1)[:, None] * steps) % 1
+    shares = (0.5 + np.arange(1, count + 1)[:, None] * steps) % 1
+    shares.flags.writeable = False
+    return shares
 
 
 def middle_point(spans: Sequence[Span]) -> dict[str, Fraction]:

@@ -127,7 +127,8 @@ def _regions(spans: Sequence[Span], parts: Sequence[Node], budget: Budget) -> li
         return []
     rows, scope = _scan(spans, even_shares(SCAN, len(spans)))
     signs = np.nan_to_num(np.array([ArrayEvaluator(scope, budget)(part).spread((SCAN,)).sign for part in parts]).T)
-    _, first, counts = np.unique(signs, axis=0, return_index=True, return_counts=True)
+    patterns = (signs + 1) @ 3.0 ** np.arange(len(parts))[::-1]  # exact, and far quicker to sort than rows
+    _, first, counts = np.unique(patterns, return_index=True, return_counts=True)
     return [_point(spans, rows[index]) for index in first[np.argsort(counts, kind="stable")][:16]]
 
 

@@ -11,6 +11,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 import sympy
 
@@ -19,6 +20,7 @@ from slopecheck.theory.general.formulas.calculus import worked_out
 from slopecheck.theory.general.formulas.names import REMAINDERS
 from slopecheck.theory.general.formulas.symbolic import to_sympy, to_tree
 from slopecheck.theory.general.formulas.syntax import Node
+from slopecheck.theory.general.steps.standard_forms import looked_up
 from slopecheck.theory.general.steps.statement import Span, Statement
 
 CPU_SECONDS = 2.0
@@ -30,13 +32,16 @@ _lock = threading.Lock()
 _workers: list["subprocess.Popen[bytes]"] = []
 
 
-def prove(statement: Statement, seconds: float = CPU_SECONDS) -> bool:
-    """Whether SymPy proves the statement within that much processor time. False says nothing against it."""
+def prove(statement: Statement, seconds: float = CPU_SECONDS, *, by_table: bool = False) -> bool:
+    """Whether SymPy proves the statement within that much processor time. False says nothing against it.
+
+    `by_table` tries only sums and integrals that have a standard form.
+    """
     provable = statement.relation in {"=", "~"} and len(statement.limits) < 2
     provable &= _UNPROVABLE.isdisjoint(statement.left.kinds | statement.right.kinds)
     # With a parameter in the ratio, `limit` guesses which power is the larger.
     provable &= not (statement.limits and any(span.varies for span in statement.spans))
-    return provable and bool(_ask("proof", statement, seconds))
+    return provable and bool(_ask("table" if by_table else "proof", statement, seconds))
 
 
 def closed_form(statement: Statement, seconds: float = CPU_SECONDS / 2) -> Node | None:
@@ -100,11 +105,20 @@ def _simpler(expression: sympy.Expr) -> Iterator[sympy.Expr]:
     yield (expression := expression.doit())
     if len(expression.atoms(sympy.Sum, sympy.Integral, sympy.Product)) == 1:  # There is nothing for it to cancel.
         return
+    expression = expression.replace(sympy.beta, lambda a, b=None: sympy.expand_func(sympy.beta(a, b or a)))
+    yield sympy.gammasimp(expression) if expression.has(sympy.gamma) else sympy.expand(expression)
     yield sympy.simplify(expression)
     yield sympy.simplify(sympy.expand_func(sympy.expand(expression)).rewrite(sympy.gamma))
 
 
-def _proves(statement: Statement, values: dict[str, sympy.Expr]) -> bool:
+def _is_positive(expression: sympy.Expr, statement: Statement) -> bool:
+    """Over the ranges of the parameters, counted from either end."""
+    charts = [_charts(span) for span in statement.spans if span.varies]
+    forms = (expression.xreplace({chart[0]: chart[index] for chart in charts}) for index in range(3))
+    return any(sympy.factor(form).is_positive for form in forms)
+
+
+def _proves(statement: Statement, values: dict[str, sympy.Expr], by_table: bool) -> bool:
     size = sympy.Dummy(positive=True)
     for limit in statement.limits:
         near = -size if limit.target is None else to_sympy(limit.target, values) / limit.side + 1 / size
@@ -112,9 +126,12 @@ def _proves(statement: Statement, values: dict[str, sympy.Expr]) -> bool:
     left, right = (to_sympy(worked_out(side), values) for side in (statement.left, statement.right))
     if left.has(sympy.Float) or right.has(sympy.Float):
         return False
+    claim = left / right if statement.limits else left - right
+    if by_table and (claim := looked_up(claim, partial(_is_positive, statement=statement))) is None:
+        return False
     if not statement.limits:
-        return any(form == 0 for form in _simpler(left - right))
-    ratio = (left / right).doit()
+        return any(form == 0 for form in _simpler(claim))
+    ratio = claim.doit()
     return not ratio.has(sympy.Sum, sympy.Integral, sympy.Product) and bool(sympy.limit(ratio, size, sympy.oo) == 1)
 
 
@@ -132,10 +149,11 @@ def _closed(statement: Statement, values: dict[str, sympy.Expr]) -> Node | None:
 
 
 def _attempt(task: str, statement: Statement) -> object:
-    charts = {span.name: _charts(span) for span in statement.spans}
-    for forms in dict.fromkeys(tuple(chart[index] for chart in charts.values()) for index in range(3)):
+    charts, count = {span.name: _charts(span) for span in statement.spans}, 1 if task == "table" else 3
+    for forms in dict.fromkeys(tuple(chart[index] for chart in charts.values()) for index in range(count)):
         with suppress(Exception):  # Whatever SymPy raises, it has not proved the step.
-            if found := (_proves if task == "proof" else _closed)(statement, dict(zip(charts, forms, strict=True))):
+            values = dict(zip(charts, forms, strict=True))
+            if found := _closed(statement, values) if task == "closed form" else _proves(statement, values, count == 1):
                 return found
     return None
 

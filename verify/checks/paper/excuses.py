@@ -10,6 +10,7 @@ from itertools import islice
 import sympy
 
 from slopecheck.theory.general.arithmetic.balls import Estimate
+from slopecheck.theory.general.arithmetic.substitutions import singular_points
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.latex.symbols import CALL, is_opaque, sequences_in, settled
 from slopecheck.theory.general.formulas.rewriting import ZERO
@@ -27,7 +28,7 @@ RELATES = "it only relates its symbols"
 MEANING = "it may rest on what its symbols mean"
 _POSITIVE = frozenset("nNMD") | {"eta", "epsilon", "varepsilon", "delta"}  # by custom
 _FLAT_IN_PLACES = {"floor", "ceil", "min", "max", "abs", "sign"}
-_WORKED_OUT = {"sum", "product", "integral", "expect", "diff"}
+_WORKED_OUT = {"sum", "product", "integral", "expect", "diff", "minimum"}
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,9 @@ class Suspect:
             return "it rests on a definition that may no longer apply"
         if (self.link.is_required and self.is_stated) or self._is_odd_one_out():
             return ""
+        integrals = (part for part in gap_of(self.statement).walk() if part.kind == "integral")
+        if not self.found.failed and any(map(singular_points, integrals)):
+            return "it may be a principal value"
         if self.statement.limits:
             excuse = self._for_limit()
         else:

@@ -24,6 +24,7 @@ from slopecheck.verify.checks.paper.link import PaperLink
 
 COUNTING = frozenset("ijklmnMNKLDTdthr") | {"ell"}  # letters that are often whole numbers
 _DISCRETE = {"floor", "ceil", "binomial", "factorial", "sin", "cos"}
+_SMOOTH = {"diff", "integral", "expect", "minimum"}
 _GOLDEN, _CONJUGATE = read_tree("(1 + sqrt(5))/2"), read_tree("(1 - sqrt(5))/2")
 _CONSTANTS = {"gamma": Node("constant", name="EulerGamma"), "I": read_tree("1")}
 _CONSTANTS |= dict.fromkeys(["phi", "varphi", "tau", "Phi"], _GOLDEN)
@@ -171,7 +172,7 @@ def _check_calculus(*trees: Node) -> None:
             raise TheoryError(f"it does not say how what is differentiated depends on {node.args[1].name}")
         if node.kind == "diff" and node.args[1].name in counters(node.args[0]):
             raise TheoryError(f"it differentiates by {node.args[1].name}, which counts terms")
-        if node.kind in {"diff", "integral", "expect"} or (node.kind == "sum" and any(map(infinite_end, node.args))):
+        if node.kind in _SMOOTH or (node.kind == "sum" and any(map(infinite_end, node.args))):
             own = set(node.binding()[1] or [node.args[1].name])
             if unknown := [part for part in node.args[0].walk() if part.kind == "element" and part.free & own]:
                 raise TheoryError(f"{unknown[0].args[0].name.removesuffix(CALL)} is not given by a formula")
@@ -271,8 +272,11 @@ def _variations(plain: Reading) -> Iterator[Reading]:
         yield replace(rounded, statement=replace(statement, tolerance=min(5 * tolerance, 0.05)), least="case")
     if constants := {name: _CONSTANTS[name] for name in plain.unstated if name in _CONSTANTS}:
         left, right = (substituted(side, constants) for side in (statement.left, statement.right))
-        manner = f"if {' and '.join(constants)} has its customary value"
-        yield replace(plain, statement=replace(statement, left=left, right=right), manner=manner, least="case")
+        manner = f"with the customary {' and '.join(constants)}"
+        spans = tuple(span for span in statement.spans if span.name not in constants)
+        kept = tuple(condition for condition in statement.conditions if _names(condition).isdisjoint(constants))
+        fixed = replace(statement, left=left, right=right, spans=spans, conditions=kept)
+        yield replace(plain, statement=fixed, manner=manner, least="case" if "I" in constants else "old")
     if (loose := tuple(map(_sums_extended, sides.args))) != sides.args:
         manner = "if a sum runs over the terms after it, which needs brackets"
         yield replace(plain, statement=replace(statement, left=loose[0], right=loose[1]), manner=manner, least="case")

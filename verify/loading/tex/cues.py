@@ -5,7 +5,11 @@ import re
 from slopecheck.theory.general.formulas.latex.words import Words
 from slopecheck.verify.loading.tex.document import Part
 
-_DENIED = re.compile(r"contradict|absurd|impossib|fallac|\bmodulo\b|not (true|hold|valid|the case)|\bna[iï]ve", re.I)
+_DENIED = re.compile(
+    r"contradict|absurd|impossib|fallac|\bmodulo\b|not (true|hold|valid|the case)|\bna[iï]ve"
+    r"|zeta.function regul|analytic(ally)? continu|\b(wrong|mistake|erroneous)",
+    re.IGNORECASE,
+)
 _POSED = re.compile(
     r"\b(suppos|assum|solv|solution|setting|set\b|if\b|iff\b|whe(n|ther)\b|condition|constrain|requir|impos|balanc"
     r"|equat(e|ing)|satisf|such that|provided|as long as|root|fixed.point|choos|need|want|must)",

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.conditions import Approach, Condition
@@ -76,11 +75,14 @@ def _one_member(node: Node) -> Node:
 
 
 def conditions_in(chain: Chain, usage: Usage) -> Iterator[Condition | Approach]:
-    for (left, right), sign in zip(pairwise(chain.sides), (sign.text for sign in chain.signs), strict=True):
-        if sign == r"\to":
-            for name in (names := split(left.words, ",")):
-                found = approach_of((*name, sign, *right.words), usage)
-                yield replace(found, order="together") if len(names) > 1 else found
-        elif sign in {"<", ">", r"\le", r"\ge"}:
-            pair = read_words(left.words, usage), read_words(right.words, usage)
-            yield Condition(*(pair if sign in {"<", r"\le"} else pair[::-1]), strict=sign in "<>")
+    """In brackets, several may be one chain: the side `0, b` of `a > 0, b > 0` ends one and starts the next."""
+    sides = [split(side.words, ",") for side in chain.sides]
+    for index, sign in enumerate(sign.text for sign in chain.signs):
+        lefts, right = sides[index][bool(index) :] or sides[index], sides[index + 1][0]
+        for left in lefts:
+            if sign == r"\to":
+                found = approach_of((*left, sign, *right), usage)
+                yield replace(found, order="together") if len(lefts) > 1 else found
+            elif sign in {"<", ">", r"\le", r"\ge"}:
+                pair = read_words(left, usage), read_words(right, usage)
+                yield Condition(*(pair if sign in {"<", r"\le"} else pair[::-1]), strict=sign in "<>")

@@ -35,6 +35,15 @@ def index_range(big: Piece) -> tuple[str, Words, Words]:
     return name, first, last
 
 
+def positive_variable(extremum: Piece) -> str:
+    r"""That of \min_{x > 0}. Only a size or a rate is positive without a word, since others may be whole or real."""
+    below = extremum.script("_")
+    name = lone_name(below[:-2]) if below[-2:] == (">", "0") else lone_name(below)
+    if not name or (below[-2:] != (">", "0") and name not in {"N", "D", "M", "eta"}):
+        raise TheoryError(rf"\{extremum.value} is read only over a positive variable, as in \{extremum.value}_{{x > 0}}")
+    return name
+
+
 def is_integral(piece: Piece) -> bool:
     return piece.kind == "BIG" and piece.value == r"\int"
 

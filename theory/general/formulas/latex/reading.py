@@ -139,7 +139,8 @@ class _Reader:
             raise TheoryError("an operator has nothing to act on")
         first, rest = row[0], row[1:]
         if first.kind == "FUNCTION":
-            return self.function(first, rest)
+            is_extremum = first.value in {"min", "max"} and first.script("_")
+            return self.extremum(first, rest) if is_extremum else self.function(first, rest)
         if first.kind == "BIG":
             return self.integral(first, rest) if operators.is_integral(first) else self.sum(first, rest)
         if first.kind == "MEAN":
@@ -248,6 +249,14 @@ class _Reader:
         argument, rest = self.bare_argument(name, rest)
         return raised_to(applied(name, [argument], base), power), rest
 
+    def extremum(self, head: Piece, rest: Row) -> tuple[Node, Row]:
+        name = operators.positive_variable(head)
+        with self.binding(name):
+            body = self.row(rest)
+        self.reaching.append(name)
+        least = Node("minimum", (body if head.value == "min" else Node("negative", (body,)), variable(name)))
+        return least if head.value == "min" else Node("negative", (least,)), ()
+
     def bare_argument(self, name: str, row: Row) -> tuple[Node, Row]:
         r"""How far a function without brackets reaches: \sin 2x takes both, and \log n / n takes one."""
         first, rest = self.factor(row)
@@ -348,7 +357,7 @@ def _is_mixed_number(row: Row) -> bool:
 
 def _extended(term: Node, more: Node) -> Node:
     """The term, with `more` added inside the operator that ends it."""
-    if term.kind in {"sum", "product", "integral"}:
+    if term.kind in {"sum", "product", "integral", "minimum"}:
         return replace(term, args=(Node("+", (term.args[0], more)), *term.args[1:]))
     if not term.args:
         return Node("+", (term, more))
