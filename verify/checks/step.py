@@ -12,7 +12,7 @@ from slopecheck.theory.general.steps.checking import check_step
 from slopecheck.theory.general.steps.comparison import is_rough
 from slopecheck.theory.general.steps.corrections import correction_of
 from slopecheck.theory.general.steps.derivations import derived_status
-from slopecheck.theory.general.steps.prover import CPU_SECONDS, prove
+from slopecheck.theory.general.steps.prover import prove
 from slopecheck.theory.general.steps.statement import Span, Statement
 from slopecheck.verify.checks.step_wording import latex_of_statement, needs_an_order, not_refuted, refuted
 from slopecheck.verify.claims.claim import Check, Data, Settings

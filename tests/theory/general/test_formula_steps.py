@@ -8,6 +8,7 @@ import sympy
 
 from slopecheck.theory.general.arithmetic.evaluation import evaluators
 from slopecheck.theory.general.arithmetic.outcomes import Budget, Undefined
+from slopecheck.theory.general.arithmetic.substitutions import summed_waves
 from slopecheck.theory.general.formulas.conditions import parse_approaches, parse_conditions
 from slopecheck.theory.general.formulas.parser import parse_formula, parse_tree
 from slopecheck.theory.general.steps import prover
@@ -192,6 +193,13 @@ MORE_STEPS = [
     ("expect((x*y + z)^2, x ~ normal(0, 1), y ~ normal(a, 1), z ~ normal(0, a)) = 1 + 2*a^2; a 1 2", "2*a|a"),
     ("product(1 - x^2/j^2, j, 1, oo) = sin(pi*x)/(pi*x); x 2.1 2.9", "= sin|= -sin"),
     ("n + sin(n)*sqrt(n) ~ n; n -> oo", "sqrt(n)|n/2", "sin(n)*sqrt(n)|(-1)^n*n/2"),
+    ("integral(sin(x^2), x, 0, oo) = sqrt(pi/8)", "x, 0|x, -oo", "x, 0|x, 1", "x^2|x^3"),
+    ("integral(sin(sqrt(x))/x, x, 0, oo) = pi", "= pi|= pi/2"),
+    ("integral(abs(2*x - a)^(-1/2), x, 1, 0) = -sqrt(a) - sqrt(2 - a); a 0 2", "1, 0|0, 1", "-1/2|-2"),
+    ("sum(cos(k + 1)^2, k, 1, n) ~ n/2; n -> oo", "^2|^4", "k + 1|pi*k"),
+    ("sum(k^-2, k, N, D) ~ 1/N; D -> oo, then N -> oo", "1/N|2/N"),
+    ("1/N + 1/log(D) ~ 1/N; D -> oo, then N -> oo", "D -> oo, then N|N -> oo, then D", "D -> oo, then N|D, N"),
+    ("1/n = o(1 + a); n -> oo; a 1 1", "1/n|a"),
 ]
 STEPS += MORE_STEPS
 FALSE += [true.replace(*change.split("|"), 1) for true, *changes in MORE_STEPS for change in changes]
@@ -222,7 +230,6 @@ def test_a_false_step_fails(text):
         "sum(sin(j)^2/j^2, j, 1, oo) = (pi-1)/2",
         "sum(exp(-4*(j-1e6)^2), j, 0, oo) = sum(exp(-4*j^2), j, -oo, oo)",
         "sum((-x)^j/factorial(j), j, 0, oo) = exp(-x); x 60 60",
-        "integral(sin(x^2), x, 0, oo) = sqrt(pi/8)",
         "integral(floor(x), x, 0, 100) = 4950",
         "integral(1/(x*log(x)*log(log(x))^2), x, 3, oo) = 1/log(log(3))",
         "integral(x^(a-1), x, 0, 1) = 1/a; a 1e-30 1e-30",
@@ -253,6 +260,8 @@ def test_a_true_step_that_is_out_of_reach_is_not_refuted(text):
         "sum((-1)^j, j, 0, oo) = 1/2",
         "sum(1/(j*log(j)), j, 2, oo) = 25",
         "integral(1/x, x, -1, 1) = 0",
+        "integral(1/(x^2 - 1)^2, x, 0, 3) = integral(1/(x^2 - 1)^2, x, 3/2, 3)",
+        "integral(x*sin(x^2), x, 0, oo) = 1/2",
         "log(x) = log(x); x -2 -1",
         "x = x; x 0 1; if x > 2",
         "9^9^9^9 = 9^9^9^8",
@@ -344,6 +353,37 @@ def test_points_worked_out_together_agree_with_each_alone(text):
         else:
             value, radius = together.estimate(tree, point)
             assert abs(value - alone.value) <= radius + alone.radius < 1e-6 * abs(value)
+
+
+@pytest.mark.parametrize("body", ["sin(k)", "a + cos(a*k - 1)^3*sin(a*k - 1)"])
+def test_a_long_sum_of_waves_agrees_with_its_terms(body):
+    point, evaluate = {"a": Fraction(7, 3)}, evaluators(Budget(1e8))[0]
+    closed = evaluate.estimate(summed_waves(parse_tree(f"sum({body}, k, 5/2, 9)")), point)
+    assert abs(closed.value - evaluate.estimate(parse_tree(f"sum({body}, k, 3, 9)"), point).value) < 1e-14
+
+
+def test_two_limits_with_no_order_are_not_refuted_on_a_guess():
+    finding = step_finding(step("1/N + 1/D ~ 1/N; N -> oo, D -> oo"))
+    assert finding.status == "inconclusive" and "“D -> oo, then N -> oo”" in finding.advice
+    assert step_finding(step("1/N + 1/D ~ 1/N; N -> oo, D -> oo together")).status == "refuted"
+    assert step_finding(step("1/N + 1/D ~ 2/N; N -> oo, D -> oo")).status == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("text", "proved"),
+    [
+        ("sum(3*a^(2*j), j, 1, oo) = 3*a^2/(1 - a^2); a 0.1 0.9", True),
+        ("sum(a^j, j, 0, oo) = 1/(1 - a); a 0 2", False),
+        ("sum(j^-a, j, 1, oo) = zeta(a); a 0.5 2", False),
+        ("integral(x^a*exp(1 - 2*x^3), x, 0, oo) = e*gamma((a + 1)/3)/3/2^((a + 1)/3); a 0 2", True),
+        ("integral(x^a*exp(-x), x, 0, oo) = gamma(a + 1); a -2 2", False),
+        ("integral(x/(2 + 3*x^2)^2, x, 0, oo) = 1/12", True),
+        ("integral((1 - x^2)^(1/2), x, 0, 1) = pi/4", True),
+        ("integral(exp(a*x - x^2 + 1), x, -oo, oo) = sqrt(pi)*exp(1 + a^2/4); a -1 1", True),
+    ],
+)
+def test_the_table_proves_only_what_converges(text, proved):
+    assert prover.prove(step(text), seconds=20, by_table=True) == proved
 
 
 def test_work_is_bounded():

@@ -25,7 +25,9 @@ def keys(left, relation, right, more=""):
     [
         (keys("pi", "≤", "22/7"), "supported"),
         (keys("3*n", "∝", "n", 'as = "n -> oo"'), "supported"),
-        (keys("1/N + 1/D", "O", "1/N", 'as = ["N -> oo", "D -> oo"]'), "refuted"),
+        (keys("1/N + 1/D", "O", "1/N", 'as = ["N -> oo", "D -> oo together"]'), "refuted"),
+        (keys("1/N + 1/D", "O", "1/N", 'as = ["N -> oo", "D -> oo"]'), "inconclusive"),
+        (keys("1/N + 1/D", "O", "1/N", 'as = ["D -> oo", "then N -> oo"]'), "supported"),
         (keys("1/N + 1/D", "O", "1/N", 'as = "N, D → ∞"\nassume = "D >= N"'), "supported"),
         ('[definitions]\nL = "1/n + 1/M"\n' + keys("L", "~", "1/n", 'as = "n -> oo"\nalong = "M = n^2"'), "supported"),
         (

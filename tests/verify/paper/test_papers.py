@@ -55,6 +55,9 @@ def display(formula, comment=""):
         (r"\sqrt{\varepsilon^2} = \varepsilon", ("= ", "= -"), "assume epsilon > 0; require"),
         (r"\binom{n}{k} = \binom{n-1}{k} + \binom{n-1}{k-1}", ("} + ", "} - "), ""),
         (r"\frac{22}{7} = 3.143", ("3.143", "3.43"), ""),
+        (r"\min_{x>0} (x + 4/x) = 4", ("= 4", "= 2"), ""),
+        (r"1/N + 1/D \sim 1/N", ("sim 1/N", "sim 1/D"), "as D -> oo, then N -> oo"),
+        (r"\frac{N+1}{D} \sim \frac{N}{D} \quad (N, D \to \infty)", ("{N}", "{2N}"), ""),
     ],
 )
 def test_a_true_link_is_supported_and_a_slip_in_it_is_refuted(check, right, wrong, comment):
@@ -97,12 +100,57 @@ def test_a_true_link_is_supported_and_a_slip_in_it_is_refuted(check, right, wron
         r"\[ f(n) = n^2 + 1 \] \[ f(0) = 0 \]",
         r"\[ \alpha_N = N/2 \] \[ y = \alpha_D + D = 3D \]",
         r"Let $n = 1$. \[ y = n^2 + 1 = 2n \]",
+        r"In units with $c = 1$, all is simpler. \begin{align} y &= m c^2 + c \\ &= m c^3 + c \end{align}",
+        r"If $p = 1/2$, it is simple. \begin{align} y &= p^2 + p(1 - p) \\ &= 2p^2 \end{align}",
+        r"For even $n$, \begin{align} y &= \lceil n/2 \rceil + n \\ &\le n/2 + n \end{align}",
+        r"When $x > 0$, it is plain. When $x < 0$, \[ \frac{|x| - 0}{x} = \frac{-x - 0}{x} \]",
+        r"\[ \det(\begin{matrix} a \end{matrix}) := a \] \[ y = \det(\begin{matrix} b \end{matrix}) + a = 3a \]",
+        r"\[ f(t) = \sum_{n=1}^\infty 2^{-n} t \] Now let \[ f(t) = t/2 \]",
+        r"\begin{example} \[ f(x) = x^2 \] \end{example} \begin{example} \[ |f(x) - 0| = |x| \] \end{example}",
+        r"\[ f(x) = x^2 \] Let $f$ be additive. \begin{align} y &= f(a + b) \\ &= f(a) + f(b) \end{align}",
+        r"\[ y(x) = A e^x + B \] Next, $y = Ax + B$, so \[ 2 = y(0) = A \cdot 0 + B \]",
+        r"\[ d(x, y) = \sum_{k=1}^n (x_k - y_k)^2 \] \[ z = d(u + v, w) = 2 \]",
+        display(r"L = 1/2") + display(r"L = \lim_{k \to \infty} 2^{1/k}"),
+        display(r"1/2 = \lim_{k \to \infty} |a_k|^{1/k}"),
+        display(r"\frac{d}{dN} \sum_{k=1}^N \log(N + k) = \sum_{k=1}^N \frac1{N + k}"),
+        r"Dropping the constant, \begin{align} y &= (x + 1)^2 \\ &= x^2 + 2x \end{align}",
+        display(r"\int_{-1}^1 \frac{dx}{x} = 0"),
+        display(r"\frac{N+1}{D+1} \sim \frac{N}{D}, \qquad N, D \to \infty"),
+        display(r"1/N + 1/D \sim 1/N \quad (N \to \infty, D \to \infty)"),
     ],
 )
 def test_it_never_accuses_on_a_guess(check, text):
     results = check(text)
     assert results.claims or results.skipped
     assert exit_status(results.claims) == 0
+    assert not any("a fault of" in claim.reason for claim in results.claims)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"For $n = 0$ it is plain, so let $n \ge 1$. \begin{align} y &= n(n + 1) \\ &= n^2 + 2n \end{align}",
+        r"Take $d > 0$. \begin{align} y &= d a + d (1 - a) \\ &= 2 d a^2 / a^2 \end{align}",
+        r"\begin{align} y &= \lfloor x \rfloor + n \\ &\ge \lceil x \rceil + n \end{align}",
+        r"\begin{align} y &= 2 - 1/n \\ &> 2 \end{align}",
+        r"\begin{align} y &= 2(x^1 + a) \\ &= 2x^1 + 3a \\ &= a + a + 2x^1 \end{align}",
+        r"\begin{problem} \[ S = a^2 \] \end{problem} \begin{solution} \[ y = S + 2S = 2a^2 \] \end{solution}",
+    ],
+)
+def test_an_excuse_that_the_paper_rules_out_saves_no_error(check, text):
+    assert "refuted" in [claim.status for claim in check(text).claims]
+
+
+def test_an_excused_link_that_looks_like_a_slip_is_shown(check):
+    results = check(r"\[ F(x) = 1 - e^{-x} \] Hence \[ F(x) = 1 - e^{x} \] \[ x^2 = x + 1 \]")
+    (claim,) = results.claims
+    assert (claim.status, exit_status(results.claims)) == ("inconclusive", 0)
+    assert "may give the symbol a new value. At x = " in claim.reason
+
+
+def test_a_product_ends_an_integral_whose_differential_comes_first(check):
+    formula = r"\prod_{k=1}^2 \int_0^1 dx\, x^k \prod_{k=3}^4 \int_0^1 dx\, x^k = \frac1{120}"
+    assert verdicts(check(display(formula))) == [(1, "supported")]
 
 
 @pytest.mark.parametrize(

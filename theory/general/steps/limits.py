@@ -276,20 +276,19 @@ def compare_in_limit(statement: Statement, point: Point, evaluators: Sequence[Ev
     elif relation in INEQUALITIES:
         room = difference(below, above) if "<" in relation else difference(above, below)
         above, below = room, total(Node("abs", (above,)), Node("abs", (below,)))
+    signed = relation not in {"O", "o"}
     if statement.order == "in turn":
-        return _in_turn(_Ladder(statement, above, below, point, PATHS[-1], evaluators, relation not in {"O", "o"}), relation)
+        return _in_turn(_Ladder(statement, above, below, point, PATHS[-1], evaluators, signed), relation)
     found = []
     for path in PATHS if len(statement.limits) > 1 else PATHS[:1]:
-        if (
-            ladder := _Ladder(statement, above, below, point, path, evaluators, relation not in {"O", "o"})
-        ).is_allowed():
+        if (ladder := _Ladder(statement, above, below, point, path, evaluators, signed)).is_allowed():
             found.append(_along(ladder, relation))
             if found[-1].status == "one-sided" and statement.has_remainder and _has_no_main_terms(ladder, found[-1]):
                 return replace(found[-1], status="undefined")
             if found[-1].status in {"fails", "one-sided"}:
                 return found[-1]
     for path in STEEP_PATHS if len(statement.limits) > 1 and not is_rough(statement) else ():
-        ladder = _Ladder(statement, above, below, point, path, evaluators[:3], relation not in {"O", "o"})
+        ladder = _Ladder(statement, above, below, point, path, evaluators[:3], signed)
         if ladder.is_allowed() and (steep := _along(ladder, relation)).status == "fails":
             return steep
     return max(found, key=lambda each: (each.status != "holds", each.error), default=Comparison("undecided"))

@@ -41,7 +41,7 @@ class Span:
 class Statement:
     """left `relation` right, for all parameters in the `spans` that meet the `conditions`. `statement_of` makes one.
 
-    Two `limits` are taken along every path, unless they are in turn. `tolerance` is a relative difference that is let pass.
+    Two `limits` are taken along every path, unless they are in turn. `tolerance` is a relative one.
     """
 
     left: Node

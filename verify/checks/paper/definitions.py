@@ -10,8 +10,8 @@ from slopecheck.theory.general.formulas.latex.symbols import CALL, is_opaque, se
 from slopecheck.theory.general.formulas.rewriting import ZERO, number, substituted
 from slopecheck.theory.general.formulas.syntax import MAX_LENGTH, Node
 
-# One that is stated in a comment always applies. A firm one can refute a link, and a loose one only a plain slip. An old
-# one can only support it, and a case, such as n = 1 in the prose, can only excuse it.
+# One that is stated in a comment always applies. A firm one can refute a link, and a loose one only a plain slip. An
+# old one can only support it, and a case, such as n = 1 in the prose, can only excuse it.
 Standing = Literal["stated", "firm", "loose", "old", "case"]
 INDICES = frozenset("ijklmnt") | {"ell"}
 _SPECIAL = {kind: name + CALL for name, kinds in SPECIAL.items() for kind in kinds.values()}

@@ -123,8 +123,9 @@ class Suspect:
         if not is_plain or self.reading.relates_unknowns or self._changing().lower().startswith(("const", "cst")):
             return False
         if self.statement.relation in INEQUALITIES:
-            return self.link.role == "aligned" or (not self.lone and not self.link.is_posed and not self.is_bare)
-        return not self.lone and (self.is_slip or (self.link.role == "aligned" and not self.is_abstract))
+            return not self.is_bare and (self.link.role == "aligned" or not (self.lone or self.link.is_posed))
+        is_rewriting = self.link.role == "aligned" and not self.is_abstract
+        return not self.lone and (is_rewriting or self.is_slip) and not self._imaginary()
 
     @property
     def is_alike(self) -> bool:
@@ -139,7 +140,11 @@ class Suspect:
             with suppress(TheoryError):
                 other = next(readings_of(replace(self.link, left=left, right=right, definitions=())))
                 found = survey(other.statement, most=6)
-                if len(found.held) > 2 and not found.failed and other.statement.left.free == self.names[0] | self.names[1]:
+                if (
+                    len(found.held) > 2
+                    and not found.failed
+                    and other.statement.left.free == self.names[0] | self.names[1]
+                ):
                     return not (self._negative() or self._imaginary())
         return False
 

@@ -65,7 +65,11 @@ def _finding(link: PaperLink) -> Finding:
             continue
         if found.held and not found.failed:
             finding = _as_read(_holding(Suspect(link, reading, found)), reading)
-            return _flagged(finding, suspects) if reading.standing == "case" else finding
+            return (
+                _flagged(finding, suspects)
+                if reading.standing == "case" and not reading.statement.tolerance
+                else finding
+            )
         suspects.append(_surveyed(link, reading, found))
     if unrelated and not suspects:
         return _as_read(_excused(RELATES, unrelated), unrelated.reading)

@@ -10,14 +10,23 @@ _DENIED = re.compile(
     r"|zeta.function regul|analytic(ally)? continu|\b(wrong|mistake|erroneous)",
     re.IGNORECASE,
 )
+_LEFT_OUT = re.compile(
+    r"\b(drop|neglect|ignor|omit|discard|approximat|up to\b|to \w+ order|keeping only)", re.IGNORECASE
+)
 _POSED = re.compile(
     r"\b(suppos|assum|solv|solution|setting|set\b|if\b|iff\b|whe(n|ther)\b|condition|constrain|requir|impos|balanc"
     r"|equat(e|ing)|satisf|such that|provided|as long as|root|fixed.point|choos|need|want|must)",
     re.IGNORECASE,
 )
-_DEFINING = re.compile(r"\b(let|defin\w*|consider|take|put|set|given|where|denot\w*|introduc\w*)\b[^,]*$", re.IGNORECASE)
-_INTRODUCING = re.compile(r"\b(let|suppose|assume|consider|given|any|some|all|every|function|sequence)\s*$", re.IGNORECASE)
-_DIVISORS = re.compile(r"\b(even|odd|powers? of|divi(sible|des)|multiples? of|parity|ignor\w+ (the )?(floor|round))\b", re.I)
+_DEFINING = re.compile(
+    r"\b(let|defin\w*|consider|take|put|set|given|where|denot\w*|introduc\w*)\b[^,]*$", re.IGNORECASE
+)
+_INTRODUCING = re.compile(
+    r"\b(let|suppose|assume|consider|given|any|some|all|every|function|sequence)\s*$", re.IGNORECASE
+)
+_DIVISORS = re.compile(
+    r"\b(even|odd|powers? of|divi(sible|des)|multiples? of|parity|ignor\w+ (the )?(floor|round))\b", re.I
+)
 _ALGEBRA = re.compile(
     r"abelian|homomorphi|subgroup|\brings?\b|characteristic (\$|\d|two)|commutator|anti-?commut|quaternion|\bmodulo\b"
     r"|congruen|nilpotent|idempotent|finite field|grassmann|boolean|\bordinals?\b",
@@ -35,6 +44,11 @@ def _lead(part: Part) -> str:
 def denial(part: Part) -> str:
     following = part.after.lstrip(" .¶").partition("¶")[0][:120]
     return "the prose around it may deny it" * bool(_DENIED.search(f"{_lead(part)} {following}"))
+
+
+def omission(part: Part) -> str:
+    """It excuses only what is stated as exact."""
+    return "the prose says that something is left out" * bool(_LEFT_OUT.search(_lead(part)))
 
 
 def is_posed(part: Part) -> bool:

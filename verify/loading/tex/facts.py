@@ -151,7 +151,9 @@ class Facts:
             standing = said.definition.standing
             if standing != "case" and self._is_old(said, here, place):
                 standing = "old"
-            elif standing == "firm" and (self._is_doubtful(said, here, place) or any(d.standing != "case" for d in found)):
+            elif standing == "firm" and (
+                self._is_doubtful(said, here, place) or any(d.standing != "case" for d in found)
+            ):
                 standing = "loose"
             is_passing = said.definition.is_passing and said.sentence != here.part.sentence
             found.append(replace(said.definition, standing=standing, is_passing=is_passing))

@@ -14,6 +14,7 @@ from slopecheck.theory.general.formulas.latex.reading import Ambiguous, read_wor
 from slopecheck.theory.general.formulas.latex.symbols import CALL
 from slopecheck.theory.general.formulas.latex.usage import Usage
 from slopecheck.theory.general.formulas.latex.words import Words
+from slopecheck.theory.general.formulas.names import REMAINDERS
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.verify.checks.paper.check import LinkCheck
 from slopecheck.verify.checks.paper.definitions import head_of
@@ -22,7 +23,7 @@ from slopecheck.verify.claims.claim import Claim
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.loading.tex.chains import Chain
 from slopecheck.verify.loading.tex.comments import Comments
-from slopecheck.verify.loading.tex.cues import denial, is_defining, is_posed, odd_brackets
+from slopecheck.verify.loading.tex.cues import denial, is_defining, is_posed, odd_brackets, omission
 from slopecheck.verify.loading.tex.document import Part, parts_of
 from slopecheck.verify.loading.tex.expansion import Expansion
 from slopecheck.verify.loading.tex.facts import Facts, Passage, passage_of, too_large
@@ -168,8 +169,13 @@ def _link(passage: Passage, chain: Chain, index: int, comments: Comments) -> Pap
     if right_limit and not left_limit and not index and head_of(left):
         doubt = doubt or "it may define its left side as that limit"
     limits = tuple(own or [found for found in beside if isinstance(found, Approach)] or comments.limits)
+    left, relation, right = related(left, sign, right, [limit.variable for limit in limits], bool(own))
+    if relation == "=" and right.kinds.isdisjoint(REMAINDERS):
+        doubt = doubt or omission(part)
     return PaperLink(
-        *related(left, sign, right, [limit.variable for limit in limits], bool(own)),
+        left,
+        relation,
+        right,
         role="opens" if not index else "aligned" if chain.opens_row[index] else "continues",
         assumed=tuple(comments.conditions),
         whole=frozenset(comments.whole),

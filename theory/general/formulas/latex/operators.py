@@ -40,7 +40,7 @@ def positive_variable(extremum: Piece) -> str:
     below = extremum.script("_")
     name = lone_name(below[:-2]) if below[-2:] == (">", "0") else lone_name(below)
     if not name or (below[-2:] != (">", "0") and name not in {"N", "D", "M", "eta"}):
-        raise TheoryError(rf"\{extremum.value} is read only over a positive variable, as in \{extremum.value}_{{x > 0}}")
+        raise TheoryError(r"a minimum or maximum is read only over a positive variable, as in \min_{x > 0}")
     return name
 
 
