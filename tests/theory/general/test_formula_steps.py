@@ -199,7 +199,7 @@ MORE_STEPS = [
     ("sum(cos(k + 1)^2, k, 1, n) ~ n/2; n -> oo", "^2|^4", "k + 1|pi*k"),
     ("sum(k^-2, k, N, D) ~ 1/N; D -> oo, then N -> oo", "1/N|2/N"),
     ("1/N + 1/log(D) ~ 1/N; D -> oo, then N -> oo", "D -> oo, then N|N -> oo, then D", "D -> oo, then N|D, N"),
-    ("1/n = o(1 + a); n -> oo; a 1 1", "1/n|a"),
+    ("1/n = o(1 + a); n -> oo; a 1 2", "1/n|a + 1/n"),
 ]
 STEPS += MORE_STEPS
 FALSE += [true.replace(*change.split("|"), 1) for true, *changes in MORE_STEPS for change in changes]
@@ -372,7 +372,7 @@ def test_two_limits_with_no_order_are_not_refuted_on_a_guess():
 @pytest.mark.parametrize(
     ("text", "proved"),
     [
-        ("sum(3*a^(2*j), j, 1, oo) = 3*a^2/(1 - a^2); a 0.1 0.9", True),
+        ("sum(3*a^(j + 1), j, 1, oo) = 3*a^2/(1 - a); a 0.1 0.9", True),
         ("sum(a^j, j, 0, oo) = 1/(1 - a); a 0 2", False),
         ("sum(j^-a, j, 1, oo) = zeta(a); a 0.5 2", False),
         ("integral(x^a*exp(1 - 2*x^3), x, 0, oo) = e*gamma((a + 1)/3)/3/2^((a + 1)/3); a 0 2", True),
