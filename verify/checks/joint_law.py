@@ -219,12 +219,12 @@ class _OnGrid:
             # A prefactor means nothing beside a wrong exponent.
             if self._stated() and all(verdict.status != "refuted" for verdict in verdicts):
                 links += self._prefactor_links(surface, correction, trials)
-        written = sum(term.written(law.sweep.names, k in self._stated()) for k, term in enumerate(self.terms))
+        written = [term.written(law.sweep.names, k in self._stated()) for k, term in enumerate(self.terms)]
         relation = r"\sim" if len(self._stated()) == len(self.terms) else r"\asymp"
         finding = finding_from(
             verdicts[0],
             quantity=names[0],
-            latex=f"y {relation} {sympy.latex(written)}",
+            latex=f"y {relation} {_in_order(written)}",
             links=links,
             rivals=list(self._judge_rivals(verdicts)),
             derivation=law.derivation,
@@ -278,7 +278,7 @@ class _AtEachPoint(_OnGrid):
         finding = finding_from(
             max(verdicts.values(), key=badness),
             quantity=f"{label}, at the worst point",
-            latex=rf"y \sim {sympy.latex(sum(written))}",
+            latex=rf"y \sim {_in_order(written)}",
             links=[*self._exact_links(data), *regions],
             rivals=rivals,
             derivation=law.derivation,
@@ -286,6 +286,11 @@ class _AtEachPoint(_OnGrid):
             notes=(*law.notes, "Nothing is fitted. Every point must be within the tolerance."),
         )
         return conclude(finding)
+
+
+def _in_order(terms: Sequence[Any]) -> str:
+    """Their sum in LaTeX. Links name a term by its place, so SymPy must not sort them."""
+    return " + ".join(map(sympy.latex, terms))
 
 
 def _log_variance(line: Summary) -> Floats:

@@ -39,12 +39,12 @@ class Ratios:
 
     def link(self, name: str, verdicts: Mapping[tuple[float, float], Verdict]) -> Link:
         at = max(verdicts, key=lambda at: badness(verdicts[at]))
-        where = ", ".join(f"{name} = {size:.4g}" for name, size in zip(self.names, at, strict=True))
+        where = ", ".join(f"{name} = {size:g}" for name, size in zip(self.names, at, strict=True))
         return as_link(name, verdicts[at], f"The worst of {len(verdicts)} points is {where}. {verdicts[at].reason}")
 
     def plot(self, label: str) -> Plot:
         drawn = [
-            measured_series(f"{self.names[1]} = {second:.3g}", summarise(*line, statistic=self.statistic))
+            measured_series(f"{self.names[1]} = {second:g}", summarise(*line, statistic=self.statistic))
             for second, line in self.lines.items()
         ]
         firsts: Sequence[float] = np.concatenate([firsts for firsts, _ in self.lines.values()]).tolist()
