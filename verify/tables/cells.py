@@ -59,8 +59,9 @@ def exact_readings(cell: str) -> list[Decimal]:
     """
     if cell.isascii() and cell.isdigit():
         return [Decimal(cell)]
-    found = [_digits(_plain(cell), mark) for mark in MARKS if len(cell) <= LONGEST_NUMBER]
-    return list(dict.fromkeys(map(Decimal, filter(None, found))))
+    written = [_digits(_plain(cell), mark) for mark in MARKS if len(cell) <= LONGEST_NUMBER]
+    found = list(dict.fromkeys(map(Decimal, filter(None, written))))
+    return sorted(found, key=abs)[:1] if "e" in cell.lower() else found  # nobody groups the digits before an exponent
 
 
 def read_cell(cell: Cell, mark: str = ".") -> float | None:

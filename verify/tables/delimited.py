@@ -71,7 +71,7 @@ def _with_row_names(rows: list[Row], delimiter: str, text: str, source: str | No
         like_r = is_quoted and is_name and any(is_number(cell) and f'"{cell}"' not in lines[-1] for cell in body[0][1:])
         is_named = like_r and all(map(str.isdigit, names))
         counted = counts and not _COUNTER.search(str(header[0]).casefold().replace("_", " "))
-        if source and header[-1] and not is_named and (like_r or counted):
+        if source and not is_named and (like_r or counted):
             raise InputError(
                 f"each row of {source} ends in an empty cell that the header lacks, so its first cell may be "
                 f"{header[0]!r:.40} or one of R's row names: add a name at the header's start for row names, or else "

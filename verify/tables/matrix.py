@@ -6,7 +6,7 @@ from pathlib import Path
 
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.settings import parse_number
-from slopecheck.verify.tables.cells import exact_readings
+from slopecheck.verify.tables.cells import MARKS, decimal_evidence, exact_readings
 from slopecheck.verify.tables.delimited import DELIMITERS, split_lines
 from slopecheck.verify.tables.source import exact_json, filled_lines, table_text, unpacked
 
@@ -27,13 +27,15 @@ def read_matrix(path: Path) -> list[list[Fraction]]:
     for place, cells in lines:
         if len(cells) != width:
             raise InputError(f"{place} has {len(cells)} entries, but the first row has {width}: write zeros out")
-    return [[_entry(cell, place) for cell in cells] for place, cells in lines]
+    shown = decimal_evidence(cell for _, cells in lines for cell in cells).keys() & set(MARKS)
+    return [[_entry(cell, place, shown) for cell in cells] for place, cells in lines]
 
 
-def _entry(cell: str, place: str) -> Fraction:
-    """With no other cells to ask, a point is a decimal mark, and so is a comma unless it may group thousands."""
+def _entry(cell: str, place: str, shown: set[str]) -> Fraction:
+    """The decimal mark that other cells show settles 1,234 and 1.234. If none does, the first is refused."""
     readings = exact_readings(cell)
-    text = str(readings[0]) if len(readings) == 1 else cell
+    is_settled = len(readings) == 1 or (readings and len(shown) == 1)
+    text = str(readings[-1 if "," in shown else 0]) if is_settled else cell
     value = parse_number(text.replace(",", ".") if "/" in text else text, f"an entry of {place}")
     if not isinstance(value, Fraction):
         raise InputError(f"an entry of {place} is infinite: give finite numbers")

@@ -21,6 +21,7 @@ def written(folder, content):
         "14086 31 7",
         "# Moby Dick\ncount\n14,086\n31\n7\n",
         "word;count\nthe;0.014086M\nof;3.1×10¹\nink;7\n",
+        "count\n1.4086E+04\n3.100E+01\n7,000E+00\n",
         "1.4086e4\n31.0\n7,0\n",
         "  14086 the\n     31 new york\n      7 1851\n",
         "the 14,086\nnew york 31\n#ink 7\n",
