@@ -42,7 +42,9 @@ class Draws:
         with np.errstate(all="ignore"):
             for values, (_, stretch) in zip(samples, self.schemes, strict=True):
                 for tail, missing in ((half, -np.inf), (1 - half, np.inf)):
-                    end = np.quantile(np.where(np.isnan(values), missing, values), tail, method="weibull")
+                    ordered = np.sort(np.where(np.isnan(values), missing, values))
+                    # Weibull's quantile. A plot's band takes hundreds, and np.quantile is slow to start.
+                    end = np.interp(tail * (len(ordered) + 1) - 1, np.arange(len(ordered)), ordered)
                     # Away from zero, a stretch by ratio would be the larger; towards it, the smaller.
                     by_ratio = 0 < end * np.sign(estimate) < abs(estimate) and np.nanmin(values * estimate) > 0
                     ends.append(

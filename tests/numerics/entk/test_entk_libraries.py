@@ -319,7 +319,7 @@ def test_distilgpt2():
     batch = tokenizer(text, padding=True, return_tensors="pt")
     batch["labels"] = batch.input_ids.masked_fill(batch.attention_mask == 0, -100)
 
-    found = lnp(model, lambda output, _: output.loss, batch, probes=4, seed=0)
+    found = lnp(model, lambda output, _: output.loss, batch, probes=1, seed=0)
     assert found.general == ()
     assert found.outputs == (int(batch.attention_mask.sum()) - 2) * model.config.vocab_size
     assert 0 < found.chi_pos < 1

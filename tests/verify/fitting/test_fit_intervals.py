@@ -6,6 +6,7 @@ from scipy import stats
 
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.fitting import bootstrap
+from slopecheck.verify.fitting.bootstrap import Draws
 from slopecheck.verify.fitting.fit import fit_law
 
 TWO_SIZES = "loss = E + A/N^alpha + B/D^beta"
@@ -103,3 +104,11 @@ def test_a_third_size_must_be_given():
     with pytest.raises(InputError, match="--given U"):
         fit_law(runs, law, budgets=[1e21])
     assert fit_law(runs, law, budgets=[1e21], given={"U": "25B"}, resamples=0).optima
+
+
+@pytest.mark.parametrize("count", [50, 400, 2001])
+def test_an_interval_is_numpys_weibull_quantiles_and_counts_draws_with_no_value(count):
+    values = np.random.default_rng(count).normal(size=count)
+    draws = Draws("", ((values, 1.0),))
+    assert draws.interval_of(0, [values]) == pytest.approx(np.quantile(values, [0.005, 0.995], method="weibull"))
+    assert draws.interval_of(0, [np.where(np.arange(count) < count / 50, np.nan, values)]) is None
