@@ -66,7 +66,7 @@ def ticks(low: float, high: float, scale: str) -> tuple[list[float], list[str], 
 def label(text: str, width: int, lines: int = 2) -> str:
     """Anyone's text for matplotlib, wrapped. Only a subscript on a Greek letter is set as mathematics."""
     drawable = "".join(letter if _is_drawable(letter) else code_point(letter) for letter in one_line(text, 300))
-    wrapped = textwrap.wrap(drawable, width, max_lines=lines, placeholder="…") or [""]
+    wrapped = textwrap.wrap(drawable, width, max_lines=lines, placeholder="…", break_on_hyphens=lines > 1) or [""]
     if wrapped == ["…"]:
         wrapped = [drawable[: width - 1] + "…"]
     return "\n".join(map(_label_line, wrapped))

@@ -48,7 +48,7 @@ def opening_picture(claims: Sequence[ClaimResult]) -> tuple[Drawing, str] | None
 
 
 def _figure(claims: Sequence[ClaimResult]) -> Figure:
-    names = [label(claim.id, 44, lines=1) for claim in claims]
+    names = [label(claim.id, 48, lines=1) for claim in claims]
     verdicts = [" ".join(filter(None, [c.status, wording.remark(c) and f"({wording.remark(c)})"])) for c in claims]
     left, right = (0.15 + CHARACTER * max(map(len, texts)) for texts in (names, verdicts))
     height = HEAD + ROW * len(claims) + FOOT
