@@ -70,6 +70,8 @@ def _serve_only(parent: int) -> None:
 @contextmanager
 def local_workers(count: int) -> Iterator[Workers]:
     environment = dict.fromkeys(THREAD_VARIABLES, "1")
+    # By default loky takes 300 MB for a leak and restarts the worker, and importing torch alone comes near that.
+    environment["LOKY_MAX_MEMORY_LEAK_SIZE"] = os.environ.get("LOKY_MAX_MEMORY_LEAK_SIZE", "2e9")
     executor = loky.ProcessPoolExecutor(count, initializer=_serve_only, initargs=(os.getpid(),), env=environment)
     try:
         yield Workers(executor, count)
