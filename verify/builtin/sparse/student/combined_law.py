@@ -68,9 +68,9 @@ def _points(scales: Scales, narrow: list[int], wide: list[int]) -> set[tuple[int
 def _grid(scales: Scales, points: set[tuple[int, int]]) -> GridSweep:
     widths, sizes = (sorted(set(each)) for each in zip(*points, strict=True))
     # A steeper spectrum has noisier losses.
-    work = round(scales.settings.by_profile(quick=100, full=200) * min(max(1, scales.alpha_N / 2.3), 2))
+    work = round(scales.settings.by_profile(quick=80, full=200) * min(max(1, scales.alpha_N / 2.3), 2))
     arguments = {"model": simulated_model(scales.settings), "work": work}
-    trials = scales.settings.by_profile(quick=24, full=48)
+    trials = scales.settings.by_profile(quick=40, full=48)
     return GridSweep(
         mean_student_loss, {"N": widths, "D": sizes}, trials, arguments, "students", lambda *at: at in points
     )

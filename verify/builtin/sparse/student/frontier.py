@@ -83,7 +83,7 @@ def frontier_design(settings: Settings, affordable: float, effort: float, name: 
 
 
 def main_design(settings: Settings) -> Design | None:
-    return frontier_design(settings, *settings.by_profile(quick=(560, 400), full=(1000, 2000)))
+    return frontier_design(settings, *settings.by_profile(quick=(560, 700), full=(1000, 2000)))
 
 
 @dataclass(frozen=True)
