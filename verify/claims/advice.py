@@ -5,6 +5,7 @@ from slopecheck.verify.core.results import Finding
 
 SETTLE = "Run it with --settle 10min, which adds trials until it is decided, or with --effort 4."
 SETTLE_LONGER = "Run it with --settle again, or for longer: it resumes from the stored trials."
+EXHAUSTED = "No more trials can be added. Widen the tolerance or change the experiment, and then use another seed."
 
 
 def with_advice(finding: Finding, data: Data, settling: bool) -> Finding:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from slopecheck.verify.claims.advice import EXHAUSTED, SETTLE_LONGER
 from slopecheck.verify.claims.claim import innermost
 from slopecheck.verify.claims.plan import Plan, Progress
 from slopecheck.verify.core.results import ClaimResult
@@ -106,4 +107,7 @@ def settle(
             current.plan, current.seconds, results[current.index] = plan, time.monotonic() - start, found
         if not (found and _can_grow(found)):
             waiting.remove(current)
+        if not plan:
+            last = results[current.index]
+            results[current.index] = last.model_copy(update={"advice": last.advice.replace(SETTLE_LONGER, EXHAUSTED)})
     return results

@@ -75,22 +75,25 @@ class _Curves:
         widths = np.full(len(start), 1e3)
         widths[count : 2 * count], widths[2 * count : 3 * count] = np.ptp(self.z), 1 if own_depths else 1e-6
 
-        def parts(parameters: Floats) -> tuple[Floats, Floats, Floats, Polynomial]:
+        degrees, prior = np.arange(2, len(start) - 3 * count + 2), np.diag(1 / widths)
+
+        def parts(parameters: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+            """The last is the offset to each power from 1 up."""
             height, position, log_depth = parameters[: 3 * count].reshape(3, count)[:, self.curve]
-            shape = Polynomial([0, 0, *parameters[3 * count :]])
-            return height, self.z - position, np.exp(np.minimum(log_depth, 20)), shape
+            powers = np.vander(self.z - position, len(degrees) + 2, increasing=True)[:, 1:]
+            return height, np.exp(np.minimum(log_depth, 20)), parameters[3 * count :], powers
 
         def residuals(parameters: Floats) -> Floats:
-            height, offset, depth, shape = parts(parameters)
-            return np.append((height + depth * shape(offset) - self.y) / self.error, (parameters - start) / widths)
+            height, depth, shape, powers = parts(parameters)
+            left = height + depth * (powers[:, 1:] @ shape) - self.y
+            return np.concatenate([left / self.error, (parameters - start) / widths])
 
         def jacobian(parameters: Floats) -> Floats:
-            _, offset, depth, shape = parts(parameters)
-            by_curve = [
-                own * each[:, None] for each in (depth**0, -depth * shape.deriv()(offset), depth * shape(offset))
-            ]
-            shared = depth[:, None] * np.vander(offset, len(shape.coef), increasing=True)[:, 2:]
-            return np.vstack([np.hstack([*by_curve, shared]) / self.error[:, None], np.diag(1 / widths)])
+            _, depth, shape, powers = parts(parameters)
+            scaled = depth[:, None] * powers
+            by_position, by_depth = -scaled[:, :-1] @ (degrees * shape), scaled[:, 1:] @ shape
+            columns = np.hstack([own, own * by_position[:, None], own * by_depth[:, None], scaled[:, 1:]])
+            return np.vstack([columns / self.error[:, None], prior])
 
         found = least_squares(residuals, start, jacobian, method="lm", max_nfev=100)
         response = np.linalg.pinv(jacobian(found.x))

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -30,7 +31,8 @@ def mean_is(value, name, spread):
     return Study([sweep], lambda data, _: check_value(data[name]["value"], value))
 
 
-def test_the_command_in_the_advice_settles_the_claim_from_the_stored_trials(cli, tmp_path):
+def test_the_command_in_the_advice_settles_the_claim_from_the_stored_trials(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("slopecheck.verify.report.writer.write_report", lambda *_: SimpleNamespace(pdf_note=""))
     (tmp_path / "noisy.py").write_text(NOISY)
     first = cli("verify", "noisy.py", "--workers", "1", "--json")
     (claim,) = first.json["claims"]
@@ -55,14 +57,22 @@ def test_a_claim_on_the_edge_of_its_tolerance_stops_when_the_time_is_spent():
     assert (found.status, "--settle again" in found.advice) == ("inconclusive", True)
 
 
+def test_a_claim_that_cannot_grow_is_not_told_to_settle_again(monkeypatch):
+    monkeypatch.setattr("slopecheck.verify.claims.settling.MAX_TRIALS", 100)
+    (found,) = run_claims(Claim("it", mean_is(1 / 1.05, "edge", 0.5)), settle=60).claims
+    assert (found.status, found.sweeps[0].trials, "--settle" in found.advice) == ("inconclusive", (32,), False)
+
+
 @pytest.mark.parametrize("largest", [32, 10**9])
-def test_sizes_are_added_as_far_as_the_experiment_runs(largest):
+def test_sizes_are_added_as_far_as_the_experiment_runs(largest, monkeypatch):
+    monkeypatch.setattr("slopecheck.verify.claims.settling.MAX_TRIALS", 400)
+
     def loss(n, seed):
         if n > largest:
             raise MemoryError
         return draws(n, seed, 0.02) * (1 + 4 / n) / n
 
-    (found,) = run_claims(Claim("it", PowerLaw("1/n", Sweep(loss, [4, 8, 16, 32], 4))), settle=1).claims
+    (found,) = run_claims(Claim("it", PowerLaw("1/n", Sweep(loss, [4, 8, 16, 32], 4))), settle=600).claims
     assert found.status != "refuted" and "No verdict" not in found.reason
     assert (max(found.sweeps[0].sizes) > 32) == (largest > 32)
 
@@ -72,6 +82,15 @@ def test_the_looks_share_one_error_rate_and_cheap_sizes_get_more_trials():
     grown = Design({1: 10, 8: 10, 64: 10}, {1: 1, 8: 8, 64: 64}, limit=128).grown().trials
     assert list(grown) == [1, 8, 64, 128]
     assert np.all(np.diff(list(grown.values())) <= 0)
+
+
+def test_with_an_unknown_correction_a_long_range_gets_trials_before_sizes():
+    sizes = [2.0**k for k in range(13)]
+    designs = [Design(dict.fromkeys(sizes, 24), dict(zip(sizes, sizes, strict=True))).for_unknown_correction()]
+    for _ in range(4):
+        designs.append(designs[-1].grown(100_000))
+    assert [len(each.trials) for each in designs] == [13, 13, 13, 13, 15]
+    assert all(each.trials[1] <= 8 * each.trials[4096] and sum(each.trials.values()) <= 100_000 for each in designs)
 
 
 def test_the_calibration_of_settling_counts_its_verdicts():

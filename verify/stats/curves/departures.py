@@ -6,6 +6,7 @@ cell the departure is linearised in its parameters, which get Gaussian priors as
 """
 
 from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,8 +77,9 @@ def end_cells(t: Floats, m: Floats, slope: float | None) -> tuple[Cells, Cells]:
     slopes = _plateau_slopes(t, m) if slope is None else np.array([slope])
     depth_limit = 1.5 + 3 * float(np.ptp(m - np.interp(t, t[[0, -1]], m[[0, -1]])))
     up, down = t - t[0], t[-1] - t
-    small = [*_general(up, SMALL_END), _plateau(up, slopes, 1, SMALL_END.plateau, depth_limit)]
-    large = [*_general(down, LARGE_END), _plateau(down, slopes, -1, LARGE_END.plateau, depth_limit)]
+    at_small, at_large = _general_at_both_ends(tuple(t))
+    small = [*at_small, _plateau(up, slopes, 1, SMALL_END.plateau, depth_limit)]
+    large = [*at_large, _plateau(down, slopes, -1, LARGE_END.plateau, depth_limit)]
     large.append(_plateau(down, slopes[np.abs(slopes) < SHALLOW_SLOPE], 1, SHALLOW_WEIGHT, 1))
     if (typical := float(np.median(np.diff(m) / np.diff(t))) if slope is None else slope) > 0.1:
         small += _with_constant(join(*small[1:3]), up, typical)
@@ -87,6 +89,13 @@ def end_cells(t: Floats, m: Floats, slope: float | None) -> tuple[Cells, Cells]:
 
 def join(*parts: Cells) -> Cells:
     return Cells(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Cells)))
+
+
+@lru_cache(maxsize=32)
+def _general_at_both_ends(log_sizes: tuple[float, ...]) -> tuple[list[Cells], list[Cells]]:
+    """Rivals, advice and repeated looks fit many curves at the same sizes."""
+    t = np.array(log_sizes)
+    return _general(t - t[0], SMALL_END), _general(t[-1] - t, LARGE_END)
 
 
 def _general(distance: Floats, prior: EndPrior) -> list[Cells]:

@@ -9,7 +9,7 @@ from slopecheck.verify.stats.centres.observations import Floats
 from slopecheck.verify.stats.curves.departures import Cells
 
 NEGLIGIBLE = 1e-6
-BLOCK_ROWS = 32  # Keeps the working arrays in the processor's cache.
+BLOCK_ROWS = 64  # Keeps the working arrays in the processor's cache.
 
 
 @dataclass(frozen=True)
