@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.stats.centres.observations import SizeFunction, read_observations
+from slopecheck.verify.stats.centres.tails import has_heavy_tail
 from slopecheck.verify.stats.curves.advice import Advice, advise
 from slopecheck.verify.stats.curves.curve import log_curve, straight_line
 from slopecheck.verify.stats.curves.power import Correction, Reading, floor_reading, read_curve, read_form, without_logs
@@ -25,6 +26,10 @@ from slopecheck.verify.stats.judgement import (
 
 FLOOR_REASON = "The curve is also a law that could be the claimed one, on a constant that makes up most of y."
 FLOOR_ADVICE = "If theory has such a constant, declare it with the correction 'floor'; if not, the claim is refuted."
+TAIL_ADVICE = (
+    "The trials have so heavy a tail that more of them narrow the interval slowly, or even widen it. If the law also "
+    "holds for a typical trial, use the statistic 'median' or 'log-mean'."
+)
 LOG_ADVICE = (
     "A possible logarithm widens the interval. If theory has one, state its power; if theory has none, declare the "
     "correction 'no-log'."
@@ -127,6 +132,8 @@ def check_slope(
     trials, form = read_observations(x, y, errors, groups, statistic), read_form(correction)
     reading = read_curve(log_curve(trials, shape, log_power), None, form)
     judged = judge_reading(reading, "slope", float(slope), float(tolerance), absolute, (high - low) / 2, float)
+    if judged["status"] == INCONCLUSIVE and has_heavy_tail(trials):
+        judged["advice"] = f"{TAIL_ADVICE} {judged['advice']}".strip()
     return SlopeVerdict(
         **judged, straight_line=straight_line(trials), problem=reading.problem, undeclared_log_power=_log_power(reading)
     )

@@ -192,6 +192,14 @@ def test_a_quantity_with_no_mean(statistic):
     assert check_slope(x, y, -2, statistic=statistic, correction="none").status == "supported"
 
 
+def test_trials_with_no_variance_are_told_to_use_another_statistic():
+    x = np.tile(SIZES, 200)
+    y = (1 + np.random.default_rng(0).pareto(1.3, len(x))) / x
+    assert "'median'" in check_slope(x, y, -1).advice
+    assert check_slope(x, y, -1, statistic="median").status == "supported"
+    assert "'median'" not in check_slope(*measure(bent, noise=0.2), -1.5, 0.01).advice
+
+
 def test_many_distinct_sizes_are_binned():
     assert check_slope(*measure(bent, np.geomspace(1, 1e4, 50_000), trials=1), -1.5).status == "supported"
 
