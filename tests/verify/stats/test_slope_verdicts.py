@@ -195,8 +195,9 @@ def test_a_quantity_with_no_mean(statistic):
 def test_trials_with_no_variance_are_told_to_use_another_statistic():
     x = np.tile(SIZES, 200)
     y = (1 + np.random.default_rng(0).pareto(1.3, len(x))) / x
-    assert "'median'" in check_slope(x, y, -1).advice
-    assert check_slope(x, y, -1, statistic="median").status == "supported"
+    mean, median = (check_slope(x, y, -1, statistic=each) for each in ("mean", "median"))
+    assert "'median'" in mean.advice
+    assert holds(median, -1) and median.standard_error < mean.standard_error / 1.5
     assert "'median'" not in check_slope(*measure(bent, noise=0.2), -1.5, 0.01).advice
 
 
