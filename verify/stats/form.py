@@ -145,7 +145,7 @@ def _solve(variant: Variant, m: Floats, whiten: Floats) -> _Solved:
         ).x
     left, coefficients = _project(variant, point[None], m, whiten)
     values = {name: each[0] for name, each in coefficients.items()} | dict(zip(variant.axes, point, strict=True))
-    return _Solved(variant, values, float(np.sum(left**2)))
+    return _Solved(variant, {name: np.asarray(value) for name, value in values.items()}, float(np.sum(left**2)))
 
 
 def _parameters(solved: _Solved, whiten: Floats, multiple: float) -> tuple[dict[str, float], dict[str, Interval]]:

@@ -122,7 +122,7 @@ def _of_table(
 
     def analyse(rows: Any, group: dict[str, str]) -> Found:
         runs = replace(check, data=rows).runs()
-        x, y, errors = (runs.values[name] if name else None for name in (check.x, check.y, check.errors))
+        x, y, errors = runs.values[check.x], runs.values[check.y], runs.values.get(check.errors or "")
         found = explore(x, y, errors=errors, groups=runs.groups, statistic=check.statistic, names=(check.x, check.y))
         update = {"source": f"{found.source}, from {runs.source}", "warnings": (*runs.warnings, *found.warnings)}
         found = found.model_copy(update={**update, "group": group})
