@@ -15,7 +15,6 @@ from slopecheck.verify.builtin.sparse.setup import IS_SPARSE, MODEL_EXISTS, REAC
 TOLERANCE = 0.05
 FEWEST_SAMPLES = 16
 MOST_SAMPLES = 2**17
-MORE_TRIALS = 4 / 3  # at each smaller size, where they cost less
 
 
 def _sweep(settings: Settings) -> Sweep:
@@ -26,7 +25,7 @@ def _sweep(settings: Settings) -> Sweep:
     largest = largest_size(settings, "D", max(chosen, 16 * FEWEST_SAMPLES))
     sizes = spaced_sizes(min(FEWEST_SAMPLES, largest / 8), largest, 8)
     model = SparseModel(sparsity, float(settings["alpha2"]))
-    trials = [round(settings.by_profile(quick=32, full=48) * MORE_TRIALS**rung) for rung in reversed(range(len(sizes)))]
+    trials = settings.by_profile(quick=64, full=96)
     return Sweep(kernel_spectrum, sizes, trials, {"model": model}, "eNTK on sparse data")
 
 
