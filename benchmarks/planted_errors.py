@@ -3,7 +3,7 @@
     python benchmarks/planted_errors.py PAPER.tex... [--count 50] [--seed 0]
 
 An error changes one token on the right of a link: a digit, a sign, or a factor of 2 put in. In an inequality it turns
-the relation round. The section is then read again from its tokens.
+the relation round. The section is then read again from its tokens. A change that leaves a link true is counted too.
 """
 
 import argparse

@@ -113,6 +113,7 @@ def test_a_true_link_is_supported_and_a_slip_in_it_is_refuted(check, right, wron
         display(r"L = 1/2") + display(r"L = \lim_{k \to \infty} 2^{1/k}"),
         display(r"1/2 = \lim_{k \to \infty} |a_k|^{1/k}"),
         display(r"\frac{d}{dN} \sum_{k=1}^N \log(N + k) = \sum_{k=1}^N \frac1{N + k}"),
+        r"At first $u = v = 0$. Later \[ v = a + n \] \[ u = a + 2n \]",
         r"Dropping the constant, \begin{align} y &= (x + 1)^2 \\ &= x^2 + 2x \end{align}",
         display(r"\int_{-1}^1 \frac{dx}{x} = 0"),
         display(r"\frac{N+1}{D+1} \sim \frac{N}{D}, \qquad N, D \to \infty"),

@@ -163,6 +163,7 @@ class Suspect:
         """A definition that brings an equation within one slip of an identity is the one that was meant."""
         return (
             self.statement.relation == "="
+            and sum(definition.standing == "loose" for definition in self.reading.used) <= 1
             and not (self.statement.limits or self.lone or self.is_alike)
             and self.is_slip
         )

@@ -185,8 +185,8 @@ def _definitions(passage: Passage, chain: Chain) -> Iterator[Definition]:
         return
     is_case = any(side.doubt for side in (head, *bodies)) or any(other.is_condition for other in passage.chains)
     trees: list[Node | None] = [tree for side in bodies if (tree := passage.tree(side.words))]
+    is_number = passage.part.kind == "inline" and any(tree and not tree.free for tree in trees)  # as in a = b = 0
     for body in trees or [None]:
-        is_number = body is not None and not body.free and passage.part.kind == "inline"
         standing: Standing = "case" if is_number else "firm"
         if not is_number and (is_case or _A_CASE.search(passage.part.before[-60:])):
             standing = "loose"
