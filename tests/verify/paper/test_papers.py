@@ -55,6 +55,7 @@ def display(formula, comment=""):
         (r"\sqrt{\varepsilon^2} = \varepsilon", ("= ", "= -"), "assume epsilon > 0; require"),
         (r"\binom{n}{k} = \binom{n-1}{k} + \binom{n-1}{k-1}", ("} + ", "} - "), ""),
         (r"\frac{22}{7} = 3.143", ("3.143", "3.43"), ""),
+        (r"\sum_{k=1}^K 2k = K(K+1)", ("K+1", "K-1"), ""),
         (r"\min_{x>0} (x + 4/x) = 4", ("= 4", "= 2"), ""),
         (r"1/N + 1/D \sim 1/N", ("sim 1/N", "sim 1/D"), "as D -> oo, then N -> oo"),
         (r"\frac{N+1}{D} \sim \frac{N}{D} \quad (N, D \to \infty)", ("{N}", "{2N}"), ""),

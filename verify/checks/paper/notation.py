@@ -2,6 +2,7 @@
 
 from itertools import combinations, pairwise
 
+from slopecheck.theory.general.formulas.conditions import counters
 from slopecheck.theory.general.formulas.rewriting import ONE, ZERO
 from slopecheck.theory.general.formulas.syntax import Node
 
@@ -12,7 +13,7 @@ _RING = {"+", "*", "^", "negative", "number", "name", "constant"}
 
 def changing_constant(left: Node, right: Node, stated: frozenset[str]) -> str:
     """An unnamed constant takes in whatever is put beside it, and need not be the same on the two sides."""
-    for name in sorted((left.free | right.free) - stated):
+    for name in sorted((left.free | right.free) - stated - counters(left, right)):
         is_added = right.kind == "+" and right.args[-1] == Node("name", name=name)
         is_generic = name in left.free & right.free and (name in {"C", "K"} or (name == "c" and is_added))
         if is_generic or name.lower().startswith(("const", "cst")):
