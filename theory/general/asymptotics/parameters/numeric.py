@@ -1,6 +1,6 @@
 """Coefficients and conditions as numbers, by the same evaluator that the user's formula goes to."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache, partial
@@ -21,7 +21,10 @@ Point = Mapping[str, Fraction | Real]
 ctx = context(60)
 _WORK = 2e6
 _MOST_HARMONICS = 300
-_TAILS = {sympy.tanh: lambda z: 2 / (1 + sympy.exp(2 * z)), sympy.erf: partial(sympy.erfc, evaluate=False)}
+_TAILS: dict[type, Callable[[sympy.Expr], sympy.Expr]] = {
+    sympy.tanh: lambda z: 2 / (1 + sympy.exp(2 * z)),
+    sympy.erf: partial(sympy.erfc, evaluate=False),
+}
 
 
 @lru_cache(20_000)
