@@ -124,8 +124,12 @@ def _decide(scales: Scales, grid: GridSweep, map_sweep: Sweep, data: Data, predi
     """The check's finding, with the map and the rival that it shows."""
     law = Law(*(predicted[name] for name in ("A", "α_N", "B", "α_D")))
     finding = _check(scales, grid, law).judge(data, scales.settings)
+    low, high = _edges(scales)
+    regions = [f"N ≤ K/{1 / low:.3g}", f"N ≥ {high:.3g} K"]  # A paper's macros are named after these.
+    names = {f"where term {k} is the largest": region for k, region in enumerate(regions, 1)}
     return finding.model_copy(
         update={
+            "links": tuple(link.model_copy(update={"name": names.get(link.name, link.name)}) for link in finding.links),
             "quantity": f"{RATIO}, at the worst point",
             "latex": rf"L \sim {law.A:.4g} \, N^{{{-law.alpha_N:.4g}}} + {law.B:.4g} \, D^{{{-law.alpha_D:.4g}}}",
             "rivals": (_peak_rival(map_sweep, data[MAP], law),),
