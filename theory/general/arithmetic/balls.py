@@ -81,7 +81,7 @@ def is_whole(x: Value) -> bool:
 def apply(kind: str, *args: Value) -> Value:
     if kind == "reciprocal" and args[0] == 0:
         raise Undefined("divides by zero")
-    if kind in _EXACT and arb not in map(type, args) and max(map(bits, args)) < MAX_BITS:
+    if kind in _EXACT and all(not isinstance(x, arb) and bits(x) < MAX_BITS for x in args):
         exact = _EXACT[kind](*args)
         return exact if type(exact) is Fraction else Fraction(exact)
     if kind == "^" and (special := _special_power(*args)) is not None:

@@ -204,12 +204,12 @@ class Evaluator:
         fixed = {
             part: self._value(part, scope, seen) for part in _operators(body) if name not in part.free and stop >= start
         }
-        found: Value = Fraction(node.kind == "product")
+        so_far: Value = Fraction(node.kind == "product")
         for index in range(int(start), int(stop) + 1):
             self.budget.spend(10)
             term = self._value(body, {**scope, name: Fraction(index)}, dict(fixed))
-            found = apply("+" if node.kind == "sum" else "*", found, term)
-        return found
+            so_far = apply("+" if node.kind == "sum" else "*", so_far, term)
+        return so_far
 
     def _request(
         self, node: Node, scope: Scope, seen: dict[Node, Value]

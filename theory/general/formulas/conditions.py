@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Literal, cast
+from typing import Literal
 
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.names import canonical_name
@@ -57,7 +57,8 @@ def parse_approaches(
     texts: Iterable[str], names: Iterable[str], definitions: Mapping[str, Node] | None = None
 ) -> list[Approach]:
     """Read one or more limits, also as `N -> oo, D -> 0`, `N, D -> oo` or `D -> oo, then N -> oo`."""
-    found, names, order = [], list(names), cast(Order, "unsaid")
+    found, names = [], list(names)
+    order: Order = "unsaid"
     for typed in texts:
         text, turns = re.subn(r"(?:[,;]\s*|\band\s+)?\bthen\b", ",", re.sub(r"^\s*first\s+(?=\w)", "", typed))
         text, joint = re.subn(r"\s+(?:together|jointly)\s*$", "", text.removeprefix(","))
