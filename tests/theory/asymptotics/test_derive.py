@@ -233,3 +233,8 @@ def test_a_formula_with_a_value_is_never_said_to_diverge(monkeypatch):
 def test_a_constant_is_evaluated_where_its_integrand_cancels():
     (regime,) = derive("sum((1 - tanh(n/k))/k^2, k, 1, oo)", "n -> oo").regimes
     assert float(regime.prefactor) == pytest.approx(float(sympy.log(2)), rel=1e-6)
+
+
+def test_a_minimum_that_changes_valley_only_at_a_huge_size_is_still_placed():
+    (regime,) = derive("minimum(3/(2*N^0.035) + 7/(5*D^0.025), N, D, N*D*min(N, D) = n)", "n -> oo").regimes
+    assert regime.argmin.keys() == {"N", "D"}

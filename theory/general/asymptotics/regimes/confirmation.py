@@ -29,7 +29,7 @@ ROUGH_TOLERANCE = 1e-2  # of a later term, and of the place of a minimum that is
 PLACE_TOLERANCE = 1e-3
 NEAR = Fraction(15, 16)  # of the way to a border
 
-_FAR = (1e-6, 1e-12, 1e-24, 1e-48)  # how small the next term should be
+_FAR = (1e-6, 1e-12, 1e-24, 1e-48, 1e-200)  # how small the next term should be
 _SMALLER = 12  # sizes that are tried below those, if the evaluator does not reach them
 _SMALLEST_LOGARITHM, _LARGEST_LOGARITHM = 3.0, 1e7
 _SIZES_FOR_ZERO = (37, 1009)  # small, so that an exponentially small value can still be told from 0
@@ -107,13 +107,16 @@ class _Trial:
 
     def verdict(self, clock: Clock) -> bool | None:
         """None if the evaluator does not reach a size that tells."""
-        seen: dict[float, _Observation] = {}
+        seen, fails = dict[float, _Observation](), False
         for log_size in dict.fromkeys(map(self._size, _FAR)):
             if clock.spent or (observed := self._observe(log_size)) is None:
                 break
             seen[log_size] = observed
-            if (found := self._judged([seen[key] for key in sorted(seen)], rising=True)) is not None:
-                return found
+            if found := self._judged([seen[key] for key in sorted(seen)], rising=True):
+                return True
+            fails |= found is False  # Not yet for good: a minimum may move to another valley at a larger size.
+        if fails:
+            return False
         smaller = (log_size * (_SMALLEST_LOGARITHM / log_size) ** (i / _SMALLER) for i in range(1, _SMALLER + 1))
         observations = ((size, self._observe(size)) for size in takewhile(lambda _: not clock.spent, smaller))
         for size, observed in islice((pair for pair in observations if pair[1]), _SMALLER // 2):
