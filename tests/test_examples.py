@@ -69,10 +69,12 @@ def test_an_outside_theory_is_short_and_its_exponents_are_derived(name, exponent
     assert list(map(found, checks)) == pytest.approx(exponents)
 
 
-@pytest.mark.parametrize(("name", "function"), [("sketched_regression", "risk"), ("random_features", "loss")])
-def test_a_block_of_steps_is_plain_sgd(name, function):
-    """With blocks of one step, the triangular solve does nothing."""
+@pytest.mark.parametrize(
+    ("name", "function", "width"), [("sketched_regression", "risk", 16), ("random_features", "loss", 15)]
+)
+def test_a_block_of_steps_is_plain_sgd(name, function, width):
+    """With blocks of one step, the triangular solve does nothing. torch draws 16 at a time, so a sample fills those."""
     experiment = runpy.run_path(str(ROOT / "examples" / f"{name}.py"))[function]
-    blocked = experiment(15, 130, 0, a=1.5, b=1.5)
+    blocked = experiment(width, 130, 0, a=1.5, b=1.5)
     experiment.__globals__["BLOCK"] = 1
-    assert experiment(15, 130, 0, a=1.5, b=1.5) == pytest.approx(blocked, rel=1e-5)
+    assert experiment(width, 130, 0, a=1.5, b=1.5) == pytest.approx(blocked, rel=1e-5)

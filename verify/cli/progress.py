@@ -1,7 +1,7 @@
 """Progress on standard error: a bar on a terminal, and a line a claim elsewhere."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
@@ -16,7 +16,8 @@ def show_progress() -> Iterator[plan.Progress]:
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     tasks: dict[str, TaskID] = {}
     announced: set[str] = set()
-    with Progress(*columns, console=console, disable=not console.is_terminal, redirect_stdout=False) as bars:
+    bars = Progress(*columns, console=console, disable=not console.is_terminal, redirect_stdout=False)
+    with bars if console.is_terminal else nullcontext():  # Older releases of rich print a blank line as bars stop.
 
         def advance(claim: str, total: int, finished: int) -> None:
             if claim not in tasks:

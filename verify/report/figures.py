@@ -18,8 +18,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.markers import TICKDOWN, TICKLEFT, MarkerStyle
 from matplotlib.patches import Polygon
-from matplotlib.patheffects import Normal, withStroke
+from matplotlib.path import Path as Shape
+from matplotlib.patheffects import AbstractPathEffect, withStroke
 from matplotlib.text import Text
+from matplotlib.transforms import IdentityTransform
 
 from slopecheck.verify.core.results import Heatmap, Plot, Series
 from slopecheck.verify.report.axes import Array, label, limits, other_families, position, ticks
@@ -57,6 +59,14 @@ class Drawing:
     pdf: bytes
 
 
+class _Outline(AbstractPathEffect):
+    """Letters on a grid of 0.03 pt, so that their curves, whose points lie at thirds, are written with two decimals."""
+
+    def draw_path(self, renderer: Any, gc: Any, tpath: Shape, affine: Any, rgbFace: Any = None) -> None:
+        points = np.round(affine.transform(tpath.vertices) / 0.03) * 0.03
+        renderer.draw_path(gc, Shape(points, tpath.codes), IdentityTransform(), rgbFace)
+
+
 def draw(plot: Plot, with_pdf: bool = True) -> Drawing:
     return rendered(lambda: _figure(plot), _labels(plot), with_pdf)
 
@@ -70,7 +80,7 @@ def rendered(make: Callable[[], Figure], letters: str, with_pdf: bool = True) ->
         if with_pdf:
             # Letters as outlines: journals refuse Type 3 fonts, and embedding TrueType would double the time.
             for text in figure.findobj(Text):
-                text.set_path_effects([Normal()])
+                text.set_path_effects([_Outline()])
             figure.savefig(pdf, format="pdf", dpi=300, metadata=dict.fromkeys(("CreationDate", "Creator", "Producer")))
     return Drawing(_inline(svg.getvalue()), pdf.getvalue())
 

@@ -139,12 +139,16 @@ def _of_draw(given: Mapping[str, Number], seed: int, digits: int) -> Evaluation:
 def _embedding(width: int, M: Number, seed: int) -> list[list[float]]:
     import numpy as np
 
+    from slopecheck.numerics.sparse.readout import Spectrum
     from slopecheck.verify.running.sweep import trial_seed
 
     if math.inf == M or width * M > MAX_DRAWN_ENTRIES:
         raise InputError(f"an embedding is drawn whole: set M so that N·M is at most {MAX_DRAWN_ENTRIES:,}")
     rng = np.random.default_rng(trial_seed(seed, "sparse.capacity-loss", width, 0))
-    return list(rng.standard_normal((int(M), width)).T.tolist())
+    if width >= M:
+        return list(rng.standard_normal((width, int(M))).tolist())
+    whole = Spectrum(count=width, drawn=int(M), equals=0, variance=np.ones(int(M)), unreached=0.0)
+    return list(whole.draw(1, rng)[0].T.tolist())
 
 
 def _signs(alpha1: Number, alpha2: Number, size: int, M: Number, seed: int) -> list[dict[int, int]]:
