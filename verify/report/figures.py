@@ -49,6 +49,7 @@ _SETTINGS: dict[Any, Any] = {
     "xtick.major.size": 3,
     "ytick.major.size": 3,
     "svg.fonttype": "none",
+    "pdf.compression": 9,
     "svg.hashsalt": "slopecheck",
 }
 
@@ -60,10 +61,10 @@ class Drawing:
 
 
 class _Outline(AbstractPathEffect):
-    """Letters on a grid of 0.03 pt, so that their curves, whose points lie at thirds, are written with two decimals."""
+    """Letters on a grid of 0.09 pt, so that their curves, whose points lie at thirds, are written with two decimals."""
 
     def draw_path(self, renderer: Any, gc: Any, tpath: Shape, affine: Any, rgbFace: Any = None) -> None:
-        points = np.round(affine.transform(tpath.vertices) / 0.03) * 0.03
+        points = np.round(affine.transform(tpath.vertices) / 0.09) * 0.09
         renderer.draw_path(gc, Shape(points, tpath.codes), IdentityTransform(), rgbFace)
 
 
