@@ -37,7 +37,8 @@ def opening_picture(claims: Sequence[ClaimResult]) -> tuple[Drawing, str] | None
     """The drawing and its caption. None for one claim, or if none compares a number."""
     if len(claims) < 2 or not any(math.isfinite(_ratio(claim, claim.estimate)) for claim in claims):
         return None
-    urgent = sorted(range(len(claims)), key=lambda k: claims[k].status == claims[k].expected)[:MOST_ROWS]
+    ranks = [(claim.status == "out-of-domain", claim.status == claim.expected) for claim in claims]
+    urgent = sorted(range(len(claims)), key=ranks.__getitem__)[:MOST_ROWS]
     caption = (
         "Each claim's measured value over its predicted one, with its 99% interval. The grey band is the tolerance."
     )
