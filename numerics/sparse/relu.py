@@ -89,7 +89,8 @@ def arc_cosine_kernel(left: Floats | csr_array, right: Floats | csr_array, devic
     inverse_norms = [1 / np.sqrt((each * each).sum(axis=1)) for each in (left, right)]
     if not isinstance(right, np.ndarray):  # only the coordinates that it uses, as a dense matrix
         used = np.unique(right.indices)
-        left, right = left.tocsr()[:, used], right[:, used].toarray()
+        left = left if isinstance(left, np.ndarray) else left.tocsr()
+        left, right = left[:, used], right[:, used].toarray()
     across, down = (_tensor(each, device) for each in inverse_norms)
     cosine = _tensor(left @ (right.T * inverse_norms[1]), device).mul_(across[:, None]).clamp_(-1, 1)
     sine = (1 - cosine).mul_(1 + cosine).sqrt_()
