@@ -25,7 +25,7 @@ from slopecheck.verify.running.sweep import Sweep, Trial, TrialError
 from slopecheck.verify.running.watch import Watch, show_seconds
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-BATCH_SECONDS = 0.1  # long enough to hide the cost of sending and storing, short enough to lose nothing to a kill
+BATCH_SECONDS = 0.5  # long enough to hide the cost of sending and storing, short enough to lose little to a kill
 STANDARD_ERROR = 2
 GRACE_SECONDS = 5.0  # for a worker to report a trial that is past its limit, before it ends itself
 # Experiments often seed a global generator, so a worker with several threads still runs one trial at a time.

@@ -28,8 +28,10 @@ CLASS_BOOKKEEPING = frozenset(
 LOOKUPS_BY_TEXT = ("globals", "eval", "exec")  # these can reach any name in the file
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")})
 _SLOPECHECK = tuple(str(Path(__file__).parents[2] / layer) for layer in ("theory", "numerics", "verify"))
+_CODE_DIGESTS: dict[int, tuple[object, str]] = {}  # code cannot change, so every fingerprint shares these
 
 
+@cache
 def _is_installed(file: str | None) -> bool:
     if file is None or file.startswith(_SLOPECHECK):
         return False
@@ -67,6 +69,20 @@ def _instructions(code: CodeType) -> tuple[tuple[str, Any], ...]:
     )
 
 
+@cache
+def _lookups(code: CodeType) -> tuple[tuple[str, str, Any], ...]:
+    """Each global that the code reads, and whether for an attribute, and each import with the names that it takes."""
+    steps, found = [step for each in _code_objects(code) for step in _instructions(each)], []
+    for position, (operation, name) in enumerate(steps):
+        if operation in ("LOAD_GLOBAL", "LOAD_NAME"):
+            found.append(("global", name, steps[position + 1][0] in ("LOAD_ATTR", "LOAD_METHOD")))
+        elif operation == "IMPORT_NAME":
+            levels = [value for kind, value in steps[:position] if kind.startswith("LOAD_") and type(value) is int]
+            taken = steps[position - 1 - (steps[position - 1][0] == "EXTENDED_ARG")][1]
+            found.append(("import", "." * levels[-1] + name, taken))
+    return tuple(found)
+
+
 class Fingerprint:
     """`digest` is the hash. `local_modules` are the user's own modules that a worker may be unable to import.
 
@@ -83,11 +99,12 @@ class Fingerprint:
     def _hash(self, value: object) -> str:
         if type(value) in PLAIN:
             return repr(value) if type(value) is not int else hex(value)
-        if id(value) not in self._digests:
+        digests = _CODE_DIGESTS if type(value) is CodeType else self._digests
+        if id(value) not in digests:
             self._digests[id(value)] = (value, "cycle")
             parts = [type(value).__name__, *map(self._hash, self._parts(value))]
-            self._digests[id(value)] = (value, hashlib.sha256("\0".join(parts).encode()).hexdigest())
-        return self._digests[id(value)][1]
+            digests[id(value)] = (value, hashlib.sha256("\0".join(parts).encode()).hexdigest())
+        return digests[id(value)][1]
 
     def _parts(self, value: Any) -> Iterable[object]:
         if type(value) in (list, tuple):
@@ -123,19 +140,15 @@ class Fingerprint:
         if not _module_is_installed(function.__module__):
             self._note_module(function.__module__)
         yield function.__code__, function.__defaults__, function.__kwdefaults__, vars(function)
-        steps = [step for code in _code_objects(function.__code__) for step in _instructions(code)]
         attributes = {name for code in _code_objects(function.__code__) for name in code.co_names}
-        for position, (operation, name) in enumerate(steps):
-            if operation in ("LOAD_GLOBAL", "LOAD_NAME") and name in function.__globals__:
+        for kind, name, use in _lookups(function.__code__):
+            if kind == "import":
+                yield list(self._imported(name, function.__globals__, use, attributes))
+            elif name in function.__globals__:
                 found = function.__globals__[name]
-                by_attribute = steps[position + 1][0] in ("LOAD_ATTR", "LOAD_METHOD")
-                yield list(self._module(found, attributes)) if isinstance(found, ModuleType) and by_attribute else found
-            elif operation in ("LOAD_GLOBAL", "LOAD_NAME") and name in LOOKUPS_BY_TEXT:
+                yield list(self._module(found, attributes)) if isinstance(found, ModuleType) and use else found
+            elif name in LOOKUPS_BY_TEXT:
                 yield {key: value for key, value in function.__globals__.items() if not key.startswith("__")}
-            elif operation == "IMPORT_NAME":
-                levels = [value for kind, value in steps[:position] if kind.startswith("LOAD_") and type(value) is int]
-                taken = steps[position - 1 - (steps[position - 1][0] == "EXTENDED_ARG")][1]
-                yield list(self._imported("." * levels[-1] + name, function.__globals__, taken, attributes))
 
     def _imported(self, name: str, scope: Mapping[str, Any], taken: Any, attributes: set[str]) -> Iterator[object]:
         """An import inside a function. An installed package is left unimported, since it may be optional or slow."""

@@ -48,11 +48,13 @@ class Watch:
     @contextmanager
     def in_background(self) -> Iterator[None]:
         """The trials run in this thread, where a debugger and Ctrl-C reach them."""
-        threading.Thread(target=self._until_over, daemon=True).start()
+        thread = threading.Thread(target=self._until_over, daemon=True)
+        thread.start()
         try:
             yield
         finally:
             self._over.set()
+            thread.join()
 
     def run_within(self, limit: float, work: Callable[[], None]) -> Trial | None:
         """Run the work in a thread, and return the trial that overran, if one did. That thread cannot be stopped."""

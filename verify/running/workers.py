@@ -1,9 +1,6 @@
 """Where batches run: local processes, or a Dask cluster."""
 
 import asyncio
-import os
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future
@@ -17,7 +14,8 @@ import cloudpickle
 import loky
 
 from slopecheck.verify.core.errors import InputError
-from slopecheck.verify.running.batch import THREAD_VARIABLES, Job
+from slopecheck.verify.running.batch import Job
+from slopecheck.verify.running.local import local_executor
 from slopecheck.verify.running.watch import PATIENCE, say, show_seconds
 
 CONNECT_SECONDS = 10
@@ -55,24 +53,9 @@ def pack(job: Job, local_modules: Iterable[ModuleType]) -> bytes:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def _serve_only(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and stop when it is gone, even by kill -9."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
-
-
 @contextmanager
 def local_workers(count: int) -> Iterator[Workers]:
-    environment = dict.fromkeys(THREAD_VARIABLES, "1")
-    # By default loky takes 300 MB for a leak and restarts the worker, and importing torch alone comes near that.
-    environment["LOKY_MAX_MEMORY_LEAK_SIZE"] = os.environ.get("LOKY_MAX_MEMORY_LEAK_SIZE", "2e9")
-    executor = loky.ProcessPoolExecutor(count, initializer=_serve_only, initargs=(os.getpid(),), env=environment)
+    executor = local_executor(count)
     try:
         yield Workers(executor, count)
     finally:
