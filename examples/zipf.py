@@ -29,5 +29,5 @@ claim = Claim(
     statement="The error falls as D^(-α/(1+α))",
     source="Hutter, Learning Curve Theory, arXiv 2102.04074",
     parameters={"alpha": 1.0},
-    assumptions=[alpha > 0],
+    assumptions=["alpha > 0"],
 )

@@ -1,30 +1,19 @@
-"""A plot record as PDF and SVG: the same bytes each time, whatever the user's matplotlib settings."""
+"""A plot record as a drawing."""
 
-import hashlib
-import io
-import math
-import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
-import matplotlib
 import numpy as np
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.collections import QuadMesh
 from matplotlib.colors import Normalize
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.markers import TICKDOWN, TICKLEFT, MarkerStyle
-from matplotlib.patches import Polygon
-from matplotlib.path import Path as Shape
-from matplotlib.patheffects import AbstractPathEffect, withStroke
-from matplotlib.text import Text
-from matplotlib.transforms import IdentityTransform
+from matplotlib.patches import Polygon, Rectangle
+from matplotlib.patheffects import withStroke
 
 from slopecheck.verify.core.results import Heatmap, Plot, Series
-from slopecheck.verify.report.axes import Array, label, limits, other_families, position, ticks
+from slopecheck.verify.report import wording
+from slopecheck.verify.report.axes import Array, label, limits, position, ticks
+from slopecheck.verify.report.canvas import LINE, MIDDLE, Canvas, Drawing, Frame, own_settings, width_of
 
 # Okabe and Ito's colour-blind safe palette, less its yellow, then darker tones. Markers differ as well.
 COLOURS: tuple[str, ...] = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -35,123 +24,62 @@ MARKERS = "os^Dv<>PXph*"
 LINES = {"points": "none", "joined": "-", "line": "-", "dashed": (0, (4, 2)), "dotted": (0, (1, 1.6))}
 MOST_IN_LEGEND = 24
 MOST_VECTOR_CELLS = 900
-
-# In inches. Fixed margins spare a layout pass, which would draw the figure once more.
-WIDTH, AXES_HEIGHT, TOP, RIGHT, LEGEND_LINE, TEXT_LINE, CHARACTER = 3.3, 1.95, 0.07, 0.14, 0.135, 0.125, 0.062
-_SETTINGS: dict[Any, Any] = {
-    "font.size": 7.5,
-    "xtick.labelsize": 7,
-    "ytick.labelsize": 7,
-    "legend.fontsize": 7,
-    "axes.linewidth": 0.6,
-    "xtick.major.width": 0.6,
-    "ytick.major.width": 0.6,
-    "xtick.major.size": 3,
-    "ytick.major.size": 3,
-    "svg.fonttype": "none",
-    "pdf.compression": 9,
-    "svg.hashsalt": "slopecheck",
+# A verdict has the same colour and marker in every picture.
+VERDICT_STYLES = {
+    "supported": ("#008562", "o"),
+    "refuted": ("#CC4A00", "X"),
+    "inconclusive": ("#957000", "D"),
+    "out-of-domain": ("#767676", "s"),
 }
 
+# In inches.
+WIDTH, AXES_HEIGHT, TOP, RIGHT = 3.3, 1.95, 0.07, 0.14
+LEGEND_LINE, SAMPLE, SAMPLE_GAP, COLUMN_GAP = 0.135, 0.2, 0.05, 0.12
+LABEL_SIZE = 7.5
 
-@dataclass(frozen=True)
-class Drawing:
-    svg: str  # an element, to go inline in HTML
-    pdf: bytes
-
-
-class _Outline(AbstractPathEffect):
-    """Letters on a grid of 0.09 pt, so that their curves, whose points lie at thirds, are written with two decimals."""
-
-    def draw_path(self, renderer: Any, gc: Any, tpath: Shape, affine: Any, rgbFace: Any = None) -> None:
-        points = np.round(affine.transform(tpath.vertices) / 0.09) * 0.09
-        renderer.draw_path(gc, Shape(points, tpath.codes), IdentityTransform(), rgbFace)
+Style = dict[str, Any]  # of a line, or of an area if it has a `facecolor`
 
 
 def draw(plot: Plot, with_pdf: bool = True) -> Drawing:
-    return rendered(lambda: _figure(plot), _labels(plot), with_pdf)
-
-
-def rendered(make: Callable[[], Figure], letters: str, with_pdf: bool = True) -> Drawing:
-    """Draw without pyplot, in fonts that have these `letters`, and leave matplotlib's settings as they were."""
-    svg, pdf = io.StringIO(), io.BytesIO()
-    with _own_settings(letters):
-        figure = make()
-        figure.savefig(svg, format="svg", dpi=200, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-        if with_pdf:
-            # Letters as outlines: journals refuse Type 3 fonts, and embedding TrueType would double the time.
-            for text in figure.findobj(Text):
-                text.set_path_effects([_Outline()])
-            figure.savefig(pdf, format="pdf", dpi=300, metadata=dict.fromkeys(("CreationDate", "Creator", "Producer")))
-    return Drawing(_inline(svg.getvalue()), pdf.getvalue())
+    with own_settings():
+        return _frame(plot).canvas.drawing(with_pdf)
 
 
 def picture(plot: Plot, kind: str) -> bytes:
     """The plot as a file of its own: `pdf`, `png` or `svg`."""
-    content = io.BytesIO()
-    with _own_settings(_labels(plot)):
-        _figure(plot).savefig(content, format=kind, dpi=300)
-    return content.getvalue()
+    with own_settings():
+        return _frame(plot).canvas.saved(kind, dpi=300)
 
 
-def _labels(plot: Plot) -> str:
-    bar = plot.heatmap.label if plot.heatmap else ""
-    return "".join([plot.x_label, plot.y_label, bar, *(series.label for series in plot.series)])
+def _frame(plot: Plot) -> Frame:
+    styles = _styles(plot)
+    entries: dict[str, Style] = {}
+    for series, style in zip(plot.series, styles, strict=True):
+        if series.label.strip() and len(entries) < MOST_IN_LEGEND:
+            entries.setdefault(label(wording.in_greek(series.label), 52), style)
+    columns = _legend_columns(list(entries))
+    legend_height = 0.06 + LEGEND_LINE * max((sum(1 + name.count("\n") for name in c) for c in columns), default=0)
 
-
-def _own_settings(letters: str) -> Any:
-    defaults = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"}
-    families: dict[Any, Any] = {"font.family": ["sans-serif", *other_families(letters)]}
-    return matplotlib.rc_context(defaults | _SETTINGS | families)
-
-
-def _figure(plot: Plot) -> Figure:
-    figure = Figure()
-    axes = figure.add_axes((0, 0, 1, 1))
-    handles = _draw_series(axes, plot)
     x_limits, y_limits = _extent(plot)
-    _set_ticks(axes, axes.xaxis, x_limits, plot.x_scale)
-    tick_width = _set_ticks(axes, axes.yaxis, y_limits, plot.y_scale)
-    axes.set(xlim=x_limits, ylim=y_limits)
-
-    x_label, y_label = label(plot.x_label, 40), label(plot.y_label, 36)
-    labels = [label(name, 52) for name in handles][:MOST_IN_LEGEND]
-    longest = max((len(line) for name in labels for line in name.splitlines()), default=0)
-    columns = max(1, min(3, len(labels), int(WIDTH / (0.42 + 0.054 * longest))))
-    if sum(0.4 + 0.054 * len(name) for name in labels) < WIDTH:
-        columns = max(1, len(labels))
-    legend_lines = math.ceil(len(labels) / columns) + sum(name.count("\n") for name in labels)
-    legend_height = 0.06 + LEGEND_LINE * legend_lines
-    bottom = legend_height + 0.27 + TEXT_LINE * (1 + x_label.count("\n"))
-    left = max(0.52, 0.16 + tick_width + TEXT_LINE * (1 + y_label.count("\n")))
-    height = bottom + AXES_HEIGHT + TOP
+    (x_major, x_labels, x_minor), y_ticks = ticks(*x_limits, plot.x_scale), ticks(*y_limits, plot.y_scale)
+    step = 2 if max(map(len, x_labels), default=0) * len(x_labels) > 36 else 1
+    x_label, y_label = label(wording.in_greek(plot.x_label), 44), label(wording.in_greek(plot.y_label), 36)
+    bottom = legend_height + 0.25 + LINE * (1 + x_label.count("\n"))
+    left = max(0.52, 0.17 + width_of("\n".join(y_ticks[1])) + LINE * (1 + y_label.count("\n")))
     width = WIDTH - left - (0.8 if plot.heatmap else RIGHT)
 
-    figure.set_size_inches(WIDTH, height)
-    axes.set_position((left / WIDTH, bottom / height, width / WIDTH, AXES_HEIGHT / height))
-    axes.set_xlabel(x_label)
-    axes.set_ylabel(y_label, va="top")
-    axes.xaxis.set_label_coords(0.5, -0.22 / AXES_HEIGHT)
-    axes.yaxis.set_label_coords((0.03 - left) / width, 0.5)
-    axes.set_title("", y=1)  # a title with no place of its own has every tick measured to find one
+    canvas = Canvas(WIDTH, bottom + AXES_HEIGHT + TOP)
+    frame = Frame(canvas, (left, bottom), (width, AXES_HEIGHT), x_limits, y_limits)
+    frame.mark_x(x_major[::step], x_labels[::step], x_minor)
+    frame.mark_y(*y_ticks)
+    canvas.write(x_label, left + width / 2, bottom - 0.3, "center", size=LABEL_SIZE)
+    canvas.write(y_label, 0.12, bottom + AXES_HEIGHT / 2, "center", size=LABEL_SIZE, is_upright=False)
+    for series, style in zip(plot.series, styles, strict=True):
+        _draw_series(frame, plot, series, style)
     if plot.heatmap:
-        bar = figure.add_axes(((left + width + 0.07) / WIDTH, bottom / height, 0.09 / WIDTH, AXES_HEIGHT / height))
-        _draw_heatmap(axes, bar, plot, plot.heatmap)
-    if labels:
-        figure.legend(
-            list(handles.values())[:MOST_IN_LEGEND],
-            labels,
-            loc="upper center",
-            bbox_to_anchor=(0.5, legend_height / height),
-            ncols=columns,
-            frameon=False,
-            borderaxespad=0,
-            borderpad=0.2,
-            labelspacing=0.3,
-            columnspacing=1.2,
-            handletextpad=0.5,
-        )
-    return figure
+        _draw_heatmap(frame, plot, plot.heatmap)
+    _draw_legend(canvas, columns, entries, legend_height)
+    return frame
 
 
 def _coordinates(series: Series, plot: Plot) -> tuple[Array, Array, Array, Array]:
@@ -178,57 +106,66 @@ def _extent(plot: Plot) -> tuple[tuple[float, float], tuple[float, float]]:
     return limits(np.concatenate(xs)), limits(np.concatenate(ys))
 
 
-def _draw_series(axes: Axes, plot: Plot) -> dict[str, Artist]:
-    """Draw every series, and return the legend's handles by label."""
-    bottom, top = _extent(plot)[1]
+def _styles(plot: Plot) -> list[Style]:
     # A lone dashed line is a reference, such as the asymptote, and is the same colour in every plot.
     guides = [series for series in plot.series if series.style == "dashed" and series.group is None]
-    groups: dict[object, int] = {}
-    handles: dict[str, Artist] = {}
     areas = list(dict.fromkeys(series.label for series in plot.series if series.style == "area"))
+    groups: dict[object, int] = {}
+    styles: list[Style] = []
     for index, series in enumerate(plot.series):
         if series.style == "area":
             tint = TINTS[areas.index(series.label) % len(TINTS)]
-            corners = np.column_stack(_coordinates(series, plot)[:2])
-            handles[series.label] = axes.add_artist(Polygon(corners, facecolor=tint, edgecolor="0.25", linewidth=0.6))
+            styles.append({"facecolor": tint, "edgecolor": "0.25", "linewidth": 0.6})
             continue
         rank = groups.setdefault(("alone", index) if series.group is None else series.group, len(groups))
-        colour = "black" if [series] == guides else COLOURS[rank % len(COLOURS)]
-        x, y, low, high = _coordinates(series, plot)
-        if series.low is not None or series.high is not None:
-            bars = np.column_stack([low, high, np.full_like(y, np.nan)]).clip(bottom, top)
-            bars[np.isnan(y)] = np.nan
-            axes.add_artist(Line2D(np.repeat(x, 3), bars.ravel(), color=colour, linewidth=0.8, zorder=3))
-        has_markers = series.style in ("points", "joined")
-        line = Line2D(x, y, color=colour, linewidth=0.8 if has_markers else 1.1, zorder=4 if has_markers else 2)
-        line.set(linestyle=LINES[series.style])
-        if has_markers:
-            line.set(marker=MARKERS[rank % len(MARKERS)], markersize=3.2 if len(x) < 60 else 2, markeredgewidth=0)
-        if plot.heatmap:
-            line.set_path_effects([withStroke(linewidth=2.6, foreground="white")])
-        axes.add_artist(line)
-        if series.label.strip():
-            handles.setdefault(series.label, line)
-    return handles
+        colour, marker = VERDICT_STYLES.get(series.label, (COLOURS[rank % len(COLOURS)], MARKERS[rank % len(MARKERS)]))
+        style = {"color": "black" if [series] == guides else colour, "linestyle": LINES[series.style], "linewidth": 1.1}
+        if series.style in ("points", "joined"):
+            size = 4.5 if series.label in VERDICT_STYLES else 3.2 if len(series.x) < 60 else 2
+            style |= {"marker": marker, "markersize": size, "markeredgewidth": 0, "linewidth": 0.8, "zorder": 4}
+        styles.append(style)
+    return styles
 
 
-def _set_ticks(axes: Axes, axis: Axis, span: tuple[float, float], scale: str) -> float:
-    """Set the ticks, and return the width in inches of the longest label."""
-    major, labels, minor = ticks(*span, scale)
-    longest = max(map(len, labels), default=0)
-    if axis is axes.xaxis and longest * len(labels) > 36:
-        major, labels = major[::2], labels[::2]
-    axis.set_ticks(major, labels)
-    # One line of markers stands for the minor ticks: as matplotlib's own, they would take most of the time.
-    edge = [0.0] * len(minor)
-    if axis is axes.xaxis:
-        marks = Line2D(minor, edge, marker=MarkerStyle(TICKDOWN), transform=axes.get_xaxis_transform())
-    else:
-        marks = Line2D(edge, minor, marker=MarkerStyle(TICKLEFT), transform=axes.get_yaxis_transform())
-    marks.set(linestyle="none", color="black", markersize=1.6, markeredgewidth=0.4, clip_on=False)
-    if minor:
-        axes.add_artist(marks)
-    return CHARACTER * longest
+def _draw_series(frame: Frame, plot: Plot, series: Series, style: Style) -> None:
+    x, y, low, high = _coordinates(series, plot)
+    if series.style == "area":
+        frame.add(Polygon(np.column_stack([x, y]), **style))
+        return
+    if series.low is not None or series.high is not None:
+        bars = np.column_stack([low, high, np.full_like(y, np.nan)]).clip(*frame.y_limits)
+        bars[np.isnan(y)] = np.nan
+        frame.add(Line2D(np.repeat(x, 3), bars.ravel(), color=style["color"], linewidth=0.8, zorder=3))
+    line = frame.add(Line2D(x, y, **style))
+    if plot.heatmap:
+        line.set_path_effects([withStroke(linewidth=2.6, foreground="white")])
+
+
+def _column_width(names: list[str]) -> float:
+    return SAMPLE + SAMPLE_GAP + width_of("\n".join(names)) + COLUMN_GAP
+
+
+def _legend_columns(names: list[str]) -> list[list[str]]:
+    """The fewest rows with which the legend fits under the plot."""
+    for rows in range(1, len(names)):
+        columns = [names[start : start + rows] for start in range(0, len(names), rows)]
+        if sum(map(_column_width, columns)) <= WIDTH:
+            return columns
+    return [names] * bool(names)
+
+
+def _draw_legend(canvas: Canvas, columns: list[list[str]], styles: Mapping[str, Style], top: float) -> None:
+    x = max(0.0, WIDTH - sum(map(_column_width, columns)) + COLUMN_GAP) / 2
+    for names in columns:
+        y = top - 0.085
+        for name in names:
+            if "facecolor" in styles[name]:
+                canvas.add(Rectangle((x, y - MIDDLE), SAMPLE, 2 * MIDDLE, **styles[name]))
+            else:
+                canvas.add(Line2D([x, x + SAMPLE / 2, x + SAMPLE], [y] * 3, markevery=[1], **styles[name]))
+            canvas.write(name, x + SAMPLE + SAMPLE_GAP, y - MIDDLE)
+            y -= LEGEND_LINE * (1 + name.count("\n"))
+        x += _column_width(names)
 
 
 def _grid(plot: Plot, heatmap: Heatmap) -> tuple[Array, Array, Array] | None:
@@ -251,36 +188,23 @@ def _edges(centres: Array) -> Array:
     return np.concatenate([[2 * centres[0] - middles[0]], middles, [2 * centres[-1] - middles[-1]]])
 
 
-def _draw_heatmap(axes: Axes, bar: Axes, plot: Plot, heatmap: Heatmap) -> None:
-    grid = _grid(plot, heatmap)
-    if grid is None:
-        bar.set_visible(False)
+def _draw_heatmap(frame: Frame, plot: Plot, heatmap: Heatmap) -> None:
+    if (grid := _grid(plot, heatmap)) is None:
         return
-    x, y, values = grid
-    low, high = limits(values, margin=0)
-    colours: dict[str, Any] = {"cmap": "viridis", "norm": Normalize(low, high)}
-    # Edges of the cells' own colour hide the seams that viewers leave between them.
-    is_large = values.size > MOST_VECTOR_CELLS
-    axes.pcolormesh(x, y, values, edgecolors="face", linewidth=0.2, rasterized=is_large, zorder=1, **colours)
+    low, high = limits(grid[2], margin=0)
+    frame.add(_mesh(*grid, Normalize(low, high)))
+    bar = Frame(frame.canvas, (frame.box.x1 + 0.07, frame.box.y0), (0.09, AXES_HEIGHT), (0, 1), (low, high))
     levels = np.linspace(low, high, 65)
-    bar.pcolormesh([0, 1], levels, levels[:-1, None], edgecolors="face", linewidth=0.2, **colours)
-    bar.set_xticks([])
-    bar.yaxis.tick_right()
-    bar.set_yticks(*ticks(low, high, heatmap.scale)[:2])
-    bar.set(ylim=(low, high))
-    bar.yaxis.set_label_position("right")
-    bar.set_ylabel(label(heatmap.label, 36))
+    bar.add(_mesh(np.array([0.0, 1.0]), levels, levels[:-1, None], Normalize(low, high)))
+    major, labels, _ = ticks(low, high, heatmap.scale)
+    bar.mark_y(major, labels, on_right=True)
+    name = label(heatmap.label, 36)
+    x = min(bar.box.x1 + 0.22 + width_of("\n".join(labels)), WIDTH - 0.04 - LINE * name.count("\n"))
+    frame.canvas.write(name, x, bar.box.y0 + AXES_HEIGHT / 2, "center", size=LABEL_SIZE, is_upright=False)
 
 
-def _inline(document: str) -> str:
-    """The <svg> element, with no style sheet of its own and with ids that no other drawing on the page has."""
-    element = re.sub(
-        r"<defs>\s*<style.*?</style>\s*</defs>", "", document[document.index("<svg") :], count=1, flags=re.S
-    )
-    prefix = "s" + hashlib.sha256(element.encode()).hexdigest()[:8]
-
-    def rewrite(tag: re.Match[str]) -> str:
-        unnamed = re.sub(r'^<g id="[^"]*"', "<g", tag[0])
-        return re.sub(r'( id="|href="#|url\(#)', rf"\1{prefix}", unnamed)
-
-    return re.sub(r"<[^>]*>", rewrite, re.sub(r">\n\s+<", "><", element))
+def _mesh(x: Array, y: Array, values: Array, norm: Normalize) -> QuadMesh:
+    # Edges of the cells' own colour hide the seams that viewers leave between them.
+    style: Style = {"edgecolors": "face", "linewidth": 0.2, "antialiased": False, "cmap": "viridis", "norm": norm}
+    corners, is_large = np.stack(np.meshgrid(x, y), axis=-1), values.size > MOST_VECTOR_CELLS
+    return QuadMesh(corners, array=np.ma.masked_invalid(values), rasterized=is_large, zorder=1, **style)

@@ -16,9 +16,14 @@ from slopecheck.verify.report.sheets import Sheet
 from slopecheck.verify.report.templates import make_environment
 
 
-def report_html(results: Results, drawings: Sequence[Sequence[str]], picture: str = "", caption: str = "") -> str:
-    """The whole page. `drawings[i][j]` is the SVG of plot j of claim i, with its overview last."""
-    flags = {"is_page": True, "picture": Markup(picture), "caption": caption, "paper": results}
+def report_html(
+    results: Results, drawings: Sequence[Sequence[str]], pictures: Sequence[str] = (), caption: str = ""
+) -> str:
+    """The whole page. `drawings[i][j]` is the SVG of plot j of claim i, with its overview last.
+
+    `pictures` are the opening one for a wide screen and for a narrow one.
+    """
+    flags = {"is_page": True, "pictures": [Markup(svg) for svg in pictures], "caption": caption, "paper": results}
     return _render("report.html.j2", without_links(results), drawings, **flags)
 
 
@@ -62,9 +67,9 @@ def _maths(latex: str, plain: str = "") -> Markup:
     return Markup("<wbr>").join(pieces)
 
 
-def _quantity(claim: ClaimResult) -> Markup | str:
-    pieces = None if wording.has_words(claim.quantity) else mathml_pieces(claim.symbol)
-    return Markup("").join(pieces) if pieces else claim.quantity or claim.symbol or "–"
+def _quantity(row: wording.Row) -> Markup | str:
+    pieces = None if wording.has_words(row.quantity) else mathml_pieces(row.claim.symbol)
+    return Markup("").join(pieces) if pieces else one_line(row.quantity, 200) or row.claim.symbol or "–"
 
 
 def _number(written: str) -> Markup:

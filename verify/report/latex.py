@@ -1,7 +1,7 @@
 """The one writer of LaTeX documents. The templates escape every value that is not marked as `Tex`."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 from jinja2 import Environment
@@ -20,6 +20,7 @@ from slopecheck.verify.report.tex_text import BREAK, Tex, escape, number, prose
 LONGEST_CELL = 120
 LONGEST_SYMBOL = 30
 LONGEST_UNWRAPPED_CELL = 26
+LONGEST_UNBROKEN_NAME = 30
 _CODE = re.compile(r"\{\[U\+([0-9A-F]{4,6})\]\}")
 # An alphabet's word is broken only if it is long, though its codes were long enough to be.
 _LETTER = r"\\letter\{0[0-9A-F]{3}\}"
@@ -38,7 +39,7 @@ def report_tex(results: Results, figure_paths: Sequence[Sequence[str]], caption:
     paths = [[Tex(path) for path in claim_paths] for claim_paths in figure_paths]
     paper, results = results, without_links(results)
     rows = [wording.summary_row(claim) for claim in results.claims]
-    values = {"results": results, "paper": paper, "figures": paths, "rows": rows, "columns": _page_columns(rows)}
+    values = {"results": results, "paper": paper, "figures": paths, "rows": rows}
     return _with_letters(render_tex("report", is_page=True, caption=caption, **values))
 
 
@@ -62,35 +63,9 @@ def _with_letters(document: str) -> str:
 def summary_tex(results: Results) -> str:
     """The table alone, as a tabular that needs no package."""
     rows = [wording.summary_row(claim) for claim in results.claims]
-    wraps = [any(_WRAP in cell for cell in column) for column in _text_columns(rows)]
-    text = "".join("p{11em}" if column_wraps else "l" for column_wraps in wraps)
+    wraps = [any(_WRAP in cell(row) for row in rows) for cell in (_name, _quantity)]
+    text = "".join("p{14em}" if column_wraps else "l" for column_wraps in wraps)
     return render_tex("summary", is_page=False, rows=rows, columns=Tex(f"@{{}}{text}rrcrcl@{{}}"))
-
-
-def _text_columns(rows: list[wording.Row]) -> tuple[list[str], list[str]]:
-    return [_cell(row.claim.id) for row in rows], [_quantity(row.claim) for row in rows]
-
-
-def _page_columns(rows: list[wording.Row]) -> Tex:
-    """Numbers take the width they need, and the two columns of text share what is left of the line."""
-
-    def ems(heading: float, cells: Iterable[str]) -> float:
-        return max([heading, *(0.48 * len(_visible(cell)) for cell in cells)])
-
-    claims = [row.claim for row in rows]
-    interval = min(8.4, ems(5.6, (_interval(row.numbers) for row in rows)))
-    fixed = (
-        ems(4.3, (number(row.pair[0][1]) for row in rows))
-        + ems(0.47 * len(wording.pair_headings(rows)[1]), (number(row.pair[1][1]) for row in rows))
-        + ems(2.0, (number(row.tolerance) + " " for row in rows))
-        + 3.1  # rivals
-        + ems(4.4, (f"({row.remark})" if row.remark else row.claim.status for row in rows))
-    )
-    names, quantities = (min(12.0, ems(4.2, column)) for column in (_text_columns(rows)[0], map(_in_words, claims)))
-    share = min(68, max(46, round(100 * names / (names + quantities))))
-    rest = f"(\\linewidth-{fixed + interval:.1f}em-14\\tabcolsep)"
-    text = "".join(f">{{\\raggedright}}p{{\\dimexpr{rest}*{part}/100\\relax}}" for part in (share, 100 - share))
-    return Tex(f"@{{}}{text}rr>{{\\centering}}p{{{interval:.1f}em}}rcl@{{}}")
 
 
 def _interval(numbers: Rounded) -> Tex:
@@ -111,19 +86,19 @@ def _symbol(claim: ClaimResult) -> str:
     return "" if needs_packages(latex) or len(_visible(latex)) > LONGEST_SYMBOL else latex
 
 
-def _quantity(claim: ClaimResult) -> Tex:
-    symbol = _symbol(claim)
-    return Tex(f"${symbol}$") if symbol else _cell(claim.quantity or claim.symbol or "–")
+def _quantity(row: wording.Row) -> Tex:
+    """In words, or by its symbol if the claim gives no words."""
+    symbol = "" if wording.has_words(row.quantity) else _symbol(row.claim)
+    return Tex(f"${symbol}$") if symbol else _cell(row.quantity or row.claim.symbol or "–")
 
 
-def _in_words(claim: ClaimResult) -> Tex:
-    """On a page there is room to say what was measured."""
-    return _cell(claim.quantity) if wording.has_words(claim.quantity) else _quantity(claim)
+def _name(row: wording.Row) -> Tex:
+    return Tex(r"\quad{}" * bool(row.grid) + _cell(row.name, LONGEST_UNBROKEN_NAME))
 
 
-def _cell(text: str) -> Tex:
-    latex = escape(one_line(text, LONGEST_CELL), longest_word=18)
-    return Tex(_WRAP + latex) if len(_visible(latex)) > LONGEST_UNWRAPPED_CELL else latex
+def _cell(text: str, longest_word: int = 18) -> Tex:
+    latex = escape(one_line(text, LONGEST_CELL), longest_word)
+    return Tex(_WRAP + latex) if len(_visible(latex)) > max(LONGEST_UNWRAPPED_CELL, longest_word) else latex
 
 
 def _displayed(latex: str) -> Tex:
@@ -171,10 +146,10 @@ def _environment() -> Environment:
             "comment": lambda text: Tex(ascii(one_line(text, 500))[1:-1].replace("^^", "^ ^")),
             "displayed": _displayed,
             "entry": _entry,
-            "in_words": _in_words,
             "interval": _interval,
             "literal": escape,
             "maths": _maths,
+            "name": _name,
             "number": number,
             "quantity": _quantity,
             "row": lambda cells: Tex(" & ".join(cells) + r" \\"),

@@ -10,7 +10,6 @@ from pathlib import Path
 from slopecheck.verify.core.text import one_line
 
 TIME_LIMIT_SECONDS = 120
-MOST_PASSES = 3
 _OPTIONS = ("-no-shell-escape", "-interaction=nonstopmode", "-halt-on-error")
 _RESTRICTIONS = {"openin_any": "p", "openout_any": "p", "max_print_line": "1000"}
 _PACKAGES = "texlive-latex-base and texlive-latex-recommended on Debian or Ubuntu"
@@ -34,9 +33,7 @@ def compile_pdf(sources: Mapping[str, bytes]) -> bytes:
             for path, content in sources.items():
                 (folder / path).parent.mkdir(exist_ok=True)
                 (folder / path).write_bytes(content)
-            for _ in range(MOST_PASSES):
-                if "Table widths have changed" not in _run(program, folder):
-                    break
+            _run(program, folder)
             return (folder / "report.pdf").read_bytes()
     except subprocess.TimeoutExpired as error:
         raise PdfError(f"pdflatex took over {TIME_LIMIT_SECONDS} s. Run it on report.tex yourself") from error
@@ -44,7 +41,7 @@ def compile_pdf(sources: Mapping[str, bytes]) -> bytes:
         raise PdfError(f"pdflatex could not be run ({error.strerror}). Run it on report.tex yourself") from error
 
 
-def _run(program: str, folder: Path) -> str:
+def _run(program: str, folder: Path) -> None:
     finished = subprocess.run(
         [program, *_OPTIONS, "report.tex"],
         cwd=folder,
@@ -59,4 +56,3 @@ def _run(program: str, folder: Path) -> str:
         errors = [line[1:] for line in log.splitlines() if line.startswith("!")]
         cause = one_line(errors[0], 200).rstrip(".") if errors else f"exit status {finished.returncode}"
         raise PdfError(f"pdflatex failed ({cause}). It needs {_PACKAGES}; run it on report.tex to see its log")
-    return log

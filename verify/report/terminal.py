@@ -1,12 +1,9 @@
 """Results in the terminal. Text is passed to rich as `Text`, which it never reads as markup."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from rich import box
 from rich.console import Console
 from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from slopecheck.verify.core.results import ClaimResult, Link, Results, RivalResult
@@ -16,7 +13,6 @@ from slopecheck.verify.report.numbers import significant
 
 COLOURS = {"supported": "green", "refuted": "bold red", "inconclusive": "yellow", "out-of-domain": "dim"}
 HEADINGS = ("claim", "predicted", "fitted", "99% interval", "tol.", "rivals", "verdict")
-NARROWEST_ID = 8
 
 
 def print_summary(results: Results, console: Console) -> None:
@@ -30,8 +26,8 @@ def print_summary(results: Results, console: Console) -> None:
             _print_reason(claim, console)
     rivals = ". Rivals: refuted/tried" if any(claim.rivals for claim in results.claims) else ""
     console.print(Text(wording.tally(results.claims) + rivals))
-    if results.claims:
-        console.print(_table(results.claims, console))
+    for line in _table(results.claims, console) if results.claims else ():
+        console.print(line)
 
 
 def _print_links(results: Results, console: Console) -> None:
@@ -95,45 +91,47 @@ def _print_reason(claim: ClaimResult, console: Console) -> None:
     console.print()
 
 
-def _table(claims: Iterable[ClaimResult], console: Console) -> Table:
+def _table(claims: Iterable[ClaimResult], console: Console) -> list[Text]:
+    """Ids and numbers stay whole. Short of room, a grid's id stands once above its points, and a long id alone."""
     summary = [wording.summary_row(claim) for claim in claims]
-    rows, (first, second) = [_cells(row, console) for row in summary], wording.pair_headings(summary)
-    # Short of room, a heading is cut, and then long intervals and ids take two lines. Numbers stay whole.
-    for heading in (first, first.replace("predicted", "pred.")):
-        headings = (HEADINGS[0], heading, second, *HEADINGS[3:])
-        widths = [max(len(heading), *(_width(row[index]) for row in rows)) for index, heading in enumerate(headings)]
-        if sum(widths) + len(widths) - 1 <= console.width:
+    first, second = wording.pair_headings(summary)
+    figures = [_figures(row, console) for row in summary]
+    longest = max(len(HEADINGS[0]), *(printable(row.claim.id, console).cell_len for row in summary))
+    verdicts = [word for row in summary for word in (row.claim.status, f"({row.remark})")]
+    for gap, heading in ((2, first), (1, first), (1, first.replace("predicted", "pred."))):
+        headings = [heading, second, *HEADINGS[3:-1]]
+        widths = [max(map(len, column)) for column in zip(headings, *figures, strict=True)]
+        room = console.width - sum(widths) - gap * (len(widths) + 1) - max(map(len, verdicts))
+        if room >= longest:
             break
-    else:
-        widths[3] = _interval_width(rows, console.width - sum(widths) + widths[0] + widths[3] - len(widths) + 1)
-    widths[0] = max(NARROWEST_ID, min(widths[0], console.width - sum(widths[1:]) - len(widths) + 1))
-    gap = int(sum(widths) + 2 * (len(widths) - 1) <= console.width)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, gap, 0, 0), pad_edge=False)
-    for heading, width in zip(headings, widths, strict=True):
-        is_text = heading in ("claim", "verdict")
-        table.add_column(heading, justify="left" if is_text else "right", overflow="fold", max_width=width)
-    for row in rows:
-        table.add_row(*row)
+    start = max(0, min(room, longest)) + gap
+
+    def lines(name: Text, cells: Sequence[str], verdict: Text) -> list[Text]:
+        shown = " " * start + "".join(cell.rjust(width) + " " * gap for cell, width in zip(cells, widths, strict=True))
+        if shown[: name.cell_len + 1].isspace():
+            return [Text.assemble(name, shown[name.cell_len :], verdict)]
+        return [name, Text.assemble(shown, verdict)]
+
+    table = lines(Text(HEADINGS[0], "bold"), headings, Text(HEADINGS[-1]))
+    table[-1].stylize("bold")
+    before_verdict = table[-1].cell_len - len(HEADINGS[-1])
+    table.append(Text(("-" if console.options.ascii_only else "─") * (before_verdict + max(map(len, verdicts)))))
+    for grid, rows in wording.grouped(summary):
+        is_folded = bool(grid) and any(printable(row.claim.id, console).cell_len > room for row in rows)
+        table += [printable(grid, console)] * is_folded
+        for row in rows:
+            name = Text(" ") + _point(row, console) if is_folded else printable(row.claim.id, console)
+            table += lines(name, _figures(row, console), Text(row.claim.status, COLOURS[row.claim.status]))
+            table += [Text(" " * before_verdict + f"({row.remark})", COLOURS[row.claim.status])] * bool(row.remark)
     return table
 
 
-def _interval_width(rows: list[list[Text]], room: int) -> int:
-    """The intervals' part of the room that they share with the ids, chosen so that the table has the fewest lines."""
-    narrowest = max(len(HEADINGS[3]), *(len(end) for row in rows for end in row[3].plain.split()))
-
-    def lines(width: int) -> int:
-        return sum(max(math.ceil(row[0].cell_len / (room - width)), 1 + (len(row[3]) > width)) for row in rows)
-
-    return min(range(narrowest, room - NARROWEST_ID + 1), key=lines, default=narrowest)
+def _point(row: wording.Row, console: Console) -> Text:
+    """With Greek letters, which are shorter, if the console has them."""
+    names = [name if console.options.ascii_only else wording.in_greek(name) for name, _ in row.point]
+    return printable(",".join(f"{name}={value}" for name, (_, value) in zip(names, row.point, strict=True)), console)
 
 
-def _cells(row: wording.Row, console: Console) -> list[Text]:
+def _figures(row: wording.Row, console: Console) -> list[str]:
     figures = (*(value for _, value in row.pair), row.numbers.interval, row.tolerance, row.rivals)
-    verdict = Text(row.claim.status, COLOURS[row.claim.status])
-    if row.remark:
-        verdict.append(f"\n({row.remark})")
-    return [printable(row.claim.id, console), *(printable(figure or "-", console) for figure in figures), verdict]
-
-
-def _width(cell: Text) -> int:
-    return max(line.cell_len for line in cell.split(allow_blank=True))
+    return [printable(figure or "-", console).plain for figure in figures]

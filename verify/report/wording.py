@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from slopecheck.verify.core.results import ClaimResult, Finding, Link, SweepRecord
 from slopecheck.verify.core.text import sentence, typeset_numbers
@@ -13,9 +14,10 @@ from slopecheck.verify.report.symbols import GREEK_BY_NAME, LOWERED
 VERDICTS = ("supported", "refuted", "inconclusive", "out-of-domain")
 SUMMARY_DIGITS = 5  # so that one very precise claim does not crowd out the ids of the rest
 MOST_SIZES_LISTED = 14
+OUTSIDE = "outside the claim's domain"
 HOW_TO_READ = (
-    "A claim is supported if its 99% interval, finite-size error included, lies inside the tolerance, its other links "
-    "hold, and its rivals, which are plausible wrong versions of it, are refuted."
+    "A claim is supported if its 99% interval, finite-size error included, lies inside the tolerance, the other "
+    "checks that it rests on (its links) hold, and its rivals, which are plausible wrong versions of it, are refuted."
 )
 
 
@@ -28,6 +30,18 @@ class Row:
     tolerance: str
     rivals: str
     remark: str
+    quantity: str  # in words. With no numbers, what is claimed
+    grid: str  # the claim whose grid this is a point of, if any
+    point: tuple[tuple[str, str], ...]
+
+    @property
+    def name(self) -> str:
+        """Its id or, under the heading of its grid, its point."""
+        return ", ".join(" = ".join(parameter(*pair)) for pair in self.point) or self.claim.id
+
+    @property
+    def has_numbers(self) -> bool:
+        return bool(self.numbers.predicted or self.numbers.estimate)
 
     @property
     def pair(self) -> list[tuple[str, str]]:
@@ -52,7 +66,55 @@ def pair_headings(rows: Sequence[Row]) -> tuple[str, str]:
 def summary_row(claim: ClaimResult) -> Row:
     rivals = f"{rivals_refuted(claim)}/{len(claim.rivals)}" if claim.rivals else ""
     numbers = rounded(claim.predicted, claim.estimate, claim.interval, SUMMARY_DIGITS)
-    return Row(claim, numbers, tolerance(claim.tolerance, claim.tolerance_kind), rivals, remark(claim))
+    allowed = tolerance(claim.tolerance, claim.tolerance_kind)
+    return Row(claim, numbers, allowed, rivals, remark(claim), _measured(claim), *_grid_point(claim))
+
+
+def grouped(rows: Sequence[Row]) -> list[tuple[str, list[Row]]]:
+    """The runs of rows that belong to one grid, each with the grid's id. That is empty for other claims."""
+    return [(grid, list(run)) for grid, run in groupby(rows, key=lambda row: row.grid)]
+
+
+def outcome(claim: ClaimResult) -> str:
+    """The first sentence of its reason, for a row that has no numbers."""
+    return _first_sentence(claim.reason)[0].removesuffix(".")
+
+
+def overviews(claims: Sequence[ClaimResult], figures: Sequence[Sequence[str]]) -> list[tuple[str, str]]:
+    """The caption and the figure of each plot that opens the report. It stands apart from its claim, so it names it."""
+    return [
+        (plot.caption if plot.caption.startswith(name) else f"{name}: {plot.caption}", figure)
+        for claim, drawn in zip(claims, figures, strict=True)
+        for name in [_grid_point(claim)[0] or claim.id]
+        for plot, figure in zip(claim.overview, drawn[len(claim.plots) :], strict=False)
+    ]
+
+
+def first_derived(claim: ClaimResult, claims: Sequence[ClaimResult]) -> ClaimResult:
+    """The first claim with this derivation, which the points of a regime share."""
+    return next(other for other in claims if other.derivation == claim.derivation)
+
+
+def _grid_point(claim: ClaimResult) -> tuple[str, tuple[tuple[str, str], ...]]:
+    match = re.fullmatch(r"(.+)\[(\w+=[^],]+(?:,\w+=[^],]+)*)\]", claim.id)
+    return (match[1], tuple(re.findall(r"(\w+)=([^,]+)", match[2]))) if match else ("", ())
+
+
+def _measured(claim: ClaimResult) -> str:
+    if claim.status == "out-of-domain":
+        return OUTSIDE
+    if claim.predicted is None and claim.estimate is None:
+        return _first_sentence(claim.statement)[0].removesuffix(".") or claim.quantity
+    if claim.quantity in ("exponent", "slope") and claim.plots:
+        return f"{claim.quantity} of {claim.plots[0].y_label} against {claim.plots[0].x_label}"
+    if re.fullmatch(r"exponent of \w", claim.quantity) and claim.plots:
+        return f"{claim.quantity} in {claim.plots[0].y_label}"
+    return f"{claim.quantity} against the right side" if has_sides(claim) else claim.quantity
+
+
+def _first_sentence(text: str) -> tuple[str, str]:
+    first, *rest = re.split(r"(?<=\w\w\.) (?=[A-Z])", text, maxsplit=1)
+    return first, "".join(rest)
 
 
 def has_words(quantity: str) -> bool:
@@ -126,16 +188,27 @@ def parameter(name: str, value: str) -> tuple[str, str]:
     >>> parameter("alpha2", "-3/2"), parameter("M", "inf"), parameter("run_2", "a")
     (('α₂', '−3/2'), ('M', '∞'), ('run_2', 'a'))
     """
+    return _greek(name), "∞" if value in ("inf", "oo") else typeset_numbers(value)
+
+
+def in_greek(text: str) -> str:
+    """A formula with its Greek names as letters. Text that has any other word is left as it is.
+
+    >>> in_greek("1: D^(-alpha1 - 1) * log(D)"), in_greek("the beta release"), in_greek("gamma(a)")
+    ('1: D^(-α₁ - 1) * log(D)', 'the beta release', 'gamma(a)')
+    """
+    formula = re.sub(r"\w+\b(?!\()", lambda word: _greek(word[0]), text)
+    return text if re.search(r"[A-Za-z]{3}\b(?!\()", formula) else formula
+
+
+def _greek(name: str) -> str:
     match = re.fullmatch(r"([A-Za-z]+)_?([0-9]*)", name)
-    if match and match[1] in GREEK_BY_NAME:
-        name = GREEK_BY_NAME[match[1]] + match[2].translate(LOWERED)
-    return name, "∞" if value in ("inf", "oo") else typeset_numbers(value)
+    return GREEK_BY_NAME[match[1]] + match[2].translate(LOWERED) if match and match[1] in GREEK_BY_NAME else name
 
 
 def step_title(name: str) -> tuple[str, str]:
     """A step's name may go on to explain it: the first sentence, and the rest."""
-    title, *rest = re.split(r"(?<=\w\w\.) (?=[A-Z])", sentence(name), maxsplit=1)
-    return title, "".join(rest)
+    return _first_sentence(sentence(name))
 
 
 def sweep_sizes(sweep: SweepRecord) -> list[str]:

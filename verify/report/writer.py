@@ -120,15 +120,16 @@ def _encodable(value: Any) -> Any:
 
 
 def _render(results: Results) -> dict[str, bytes]:
-    from slopecheck.verify.report.figures import Drawing, draw
+    from slopecheck.verify.report.figures import draw
     from slopecheck.verify.report.opening import opening_picture
 
     claims = without_links(results).claims
     ahead = {key: drawing for key, (_, drawing) in _DRAWN.items()}
     drawings = [[ahead.get(id(plot)) or draw(plot) for plot in (*claim.plots, *claim.overview)] for claim in claims]
     _DRAWN.clear()
-    opening, caption = opening_picture(claims) or (Drawing("", b""), "")
-    files = {"claims.pdf": opening.pdf} if caption else {}
+    opening = opening_picture(claims)
+    files = {"claims.pdf": opening.drawing.pdf} if opening else {}
+    pictures, caption = ([opening.drawing.svg, opening.narrow_svg], opening.caption) if opening else ([], "")
     paths: list[list[str]] = []
     for claim, claim_drawings in zip(claims, drawings, strict=True):
         stem = re.sub("[^a-z0-9]+", "-", claim.id.lower())[:60].strip("-") or "claim"
@@ -143,9 +144,7 @@ def _render(results: Results) -> dict[str, bytes]:
         "report.tex": report_tex(results, paths, caption),
         "summary.tex": summary_tex(results),
         "macros.tex": macros_tex(results),
-        "report.html": report_html(
-            results, [[drawing.svg for drawing in row] for row in drawings], opening.svg, caption
-        ),
+        "report.html": report_html(results, [[drawing.svg for drawing in row] for row in drawings], pictures, caption),
     }
     return files | {name: text.encode() for name, text in documents.items()}
 

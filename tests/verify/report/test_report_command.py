@@ -76,6 +76,6 @@ def test_a_stored_run_of_format_1_still_gives_its_report(cli):
     assert len(written["figures"]) == 2
     for path in (written["tex"], written["html"]):
         text = Path(path).read_text(encoding="utf-8")
-        parts = ("99", "Assumptions", "Derivation", "plot", "Links", "Rivals", "Verdict:", "How to repeat", "Design")
+        parts = ("99", "Verdict:", "Assumptions", "plot", "Links", "Rivals", "Derivation", "How to repeat", "Design")
         assert re.search(".*?".join(parts), text, re.DOTALL)
     assert cli("diff", stored, "out", "--json").json["changes"] == []

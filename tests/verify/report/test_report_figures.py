@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.collections import QuadMesh
 
 from slopecheck.verify.core.results import Heatmap, Plot, Series
 from slopecheck.verify.report.axes import limits, position, ticks
-from slopecheck.verify.report.figures import _figure, draw
+from slopecheck.verify.report.figures import _frame, draw
 
 pytestmark = pytest.mark.filterwarnings("error")
 SIZES = (10, 100, 1000)
@@ -50,15 +51,31 @@ def test_labels_stay_text():
 
 def test_points_and_error_bars_are_where_the_data_is():
     series = Series(label="", x=SIZES, y=(1, 0.1, 0.01), low=(0.1, 0.01, -1), high=(10, 1, 0.1))
-    (axes,) = _figure(plot_of(series)).axes
-    bars, points = axes.lines[:2]
+    frame = _frame(plot_of(series))
+    bars, points = frame.canvas.figure.artists[-2:]
+    corner = points.get_transform().transform([frame.x_limits[1], frame.y_limits[0]]) / frame.canvas.figure.dpi
+    np.testing.assert_allclose(corner, [frame.box.x1, frame.box.y0])
     np.testing.assert_allclose(points.get_xydata(), [[1, 0], [2, -1], [3, -2]])
-    np.testing.assert_allclose(bars.get_ydata().reshape(3, 3)[:, :2], [[-1, 1], [-2, 0], [axes.get_ylim()[0], -1]])
+    np.testing.assert_allclose(bars.get_ydata().reshape(3, 3)[:, :2], [[-1, 1], [-2, 0], [frame.y_limits[0], -1]])
+
+
+def test_each_tick_label_stands_beside_the_point_that_has_its_value():
+    frame = _frame(plot_of(Series(label="", x=SIZES, y=(1e-3, 1e-5, 1e-4))))
+    places = frame.canvas.figure.artists[-1].get_transform().transform([[2, -5], [3, -4]]) / frame.canvas.figure.dpi
+    labels = {words.text: words for words in frame.canvas.words}
+    assert [labels["10²"].x, labels["10³"].x] == pytest.approx(places[:, 0])
+    assert [labels["10⁻⁵"].y, labels["10⁻⁴"].y] == pytest.approx(places[:, 1], abs=0.04)
+
+
+def test_a_verdict_has_its_own_colour_and_greek_names_are_letters():
+    plot = plot_of(Series(label="refuted", x=SIZES, y=SIZES), x_label="alpha1", y_label="the beta release")
+    assert {"α₁", "the beta release"} <= set(words(plot))
+    assert "#cc4a00" in draw(plot, with_pdf=False).svg
 
 
 def test_heatmap_cells_are_sorted_with_their_coordinates():
     heatmap = Heatmap(label="", x=(100, 10), y=(1, 10, 100), values=((1, 2), (3, 4), (5, 6)), scale="linear")
-    mesh = _figure(plot_of(heatmap=heatmap)).axes[0].collections[0]
+    mesh = _frame(plot_of(heatmap=heatmap)).canvas.figure.findobj(QuadMesh)[0]
     assert mesh.get_array().tolist() == [[2, 1], [4, 3], [6, 5]]
     assert mesh.get_coordinates()[0, :, 0].tolist() == [0.5, 1.5, 2.5]
 

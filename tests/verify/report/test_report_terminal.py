@@ -38,6 +38,13 @@ def test_numbers_are_never_cut_to_fit(make_claim):
     assert all(number in text for number in ("-1.2345e-12", "-1.2351e-12", "[-1.2391e-12,", "-1.2311e-12]"))
 
 
+def test_ids_and_intervals_stay_on_one_line(make_claim):
+    ids = ["a-long-name-for-a-claim-on-its-own", *(f"sparse.phase-diagram[alpha1={a},alpha2=-3/2]" for a in (1, 2))]
+    lines = [" ".join(line.split()) for line in printed(*(make_claim(id=name) for name in ids)).splitlines()]
+    row = "1.15 1.1492 [1.1432, 1.1553] 2% 1/1 supported"
+    assert lines[3:] == [ids[0], row, "sparse.phase-diagram", f"α₁=1,α₂=-3/2 {row}", f"α₁=2,α₂=-3/2 {row}"]
+
+
 @given(st.text(), st.sampled_from(["utf-8", "ascii", "cp1252"]))
 def test_any_text_is_printable_and_fits(claim_saying, text, encoding):
     lines = printed(claim_saying(text), encoding=encoding).split("\n")
