@@ -166,14 +166,14 @@ def _text(words: Words) -> Artist:
 
 def _outlines(every: Sequence[Words]) -> list[Artist]:
     """One patch for all the letters of a colour."""
-    by_colour: dict[str, list[tuple[Any, Any]]] = {}
+    by_colour: dict[str, list[Shape]] = {}
     for words in every:
         vertices, codes = _outline(words.text, words.size)
         move = Affine2D().translate(-_SHARE[words.align] * width_of(words.text, words.size) / POINT, 0)
         move.rotate_deg(0 if words.is_upright else 90).translate(words.x / POINT, words.y / POINT)
         on_grid = np.round(move.transform(vertices) / _GRID) * _GRID
-        by_colour.setdefault(words.colour, []).append((on_grid * POINT, codes))
-    shapes = {colour: Shape(*map(np.concatenate, zip(*parts, strict=True))) for colour, parts in by_colour.items()}
+        by_colour.setdefault(words.colour, []).append(Shape(on_grid * POINT, codes))
+    shapes = {colour: Shape.make_compound_path(*parts) for colour, parts in by_colour.items()}
     return [PathPatch(shape, facecolor=colour, linewidth=0, zorder=6, snap=False) for colour, shape in shapes.items()]
 
 

@@ -11,6 +11,7 @@ from matplotlib.patches import Polygon, Rectangle
 from matplotlib.patheffects import withStroke
 
 from slopecheck.verify.core.results import Heatmap, Plot, Series
+from slopecheck.verify.core.text import typeset_numbers
 from slopecheck.verify.report import wording
 from slopecheck.verify.report.axes import Array, label, limits, position, ticks
 from slopecheck.verify.report.canvas import LINE, MIDDLE, Canvas, Drawing, Frame, own_settings, width_of
@@ -56,7 +57,7 @@ def _frame(plot: Plot) -> Frame:
     entries: dict[str, Style] = {}
     for series, style in zip(plot.series, styles, strict=True):
         if series.label.strip() and len(entries) < MOST_IN_LEGEND:
-            entries.setdefault(label(wording.in_greek(series.label), 52), style)
+            entries.setdefault(label(typeset_numbers(wording.in_greek(series.label)), 52), style)
     columns = _legend_columns(list(entries))
     legend_height = 0.06 + LEGEND_LINE * max((sum(1 + name.count("\n") for name in c) for c in columns), default=0)
 

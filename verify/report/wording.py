@@ -67,7 +67,7 @@ def summary_row(claim: ClaimResult) -> Row:
     rivals = f"{rivals_refuted(claim)}/{len(claim.rivals)}" if claim.rivals else ""
     numbers = rounded(claim.predicted, claim.estimate, claim.interval, SUMMARY_DIGITS)
     allowed = tolerance(claim.tolerance, claim.tolerance_kind)
-    return Row(claim, numbers, allowed, rivals, remark(claim), _measured(claim), *_grid_point(claim))
+    return Row(claim, numbers, allowed, rivals, remark(claim), typeset_numbers(_measured(claim)), *_grid_point(claim))
 
 
 def grouped(rows: Sequence[Row]) -> list[tuple[str, list[Row]]]:
