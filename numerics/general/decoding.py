@@ -1,11 +1,14 @@
 """The one place where the bytes of a user's file become text."""
 
-import json
 import logging
+import re
 
 from bs4 import UnicodeDammit
 
 logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # it warns of lost characters in an empty file
+
+# The first that fits is taken. The libraries that guess by statistics garble short tables in plain UTF-8.
+ENCODINGS = ("utf-32-le", "utf-32-be", "utf-8", "cp1252", "latin-1")
 
 
 def decode(content: bytes) -> str:
@@ -14,6 +17,11 @@ def decode(content: bytes) -> str:
     >>> {decode("α, 5 €\\r\\n".encode(name)) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32")}
     {'α, 5 €\\r\\n'}
     """
-    line_end = max(content.find(b"\n"), 0) // 2 * 2  # the library needs ASCII, which a header need not start with
-    unmarked = json.detect_encoding(content[line_end : line_end + 4])
-    return UnicodeDammit(content, user_encodings=[unmarked, "utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    return UnicodeDammit(content, user_encodings=[*_unmarked_utf16(content[:200]), *ENCODINGS]).unicode_markup or ""
+
+
+def _unmarked_utf16(start: bytes) -> list[str]:
+    """It is often valid UTF-8 too, and shows only in the zero beside each ASCII letter."""
+    excess = start[1::2].count(0) - start[::2].count(0)
+    is_appended = re.match(rb"[\t -~]{3,}\r?\n", start)  # PowerShell's >> puts UTF-16 below a plain header
+    return [] if is_appended or 4 * abs(excess) <= len(start) else ["utf-16-le" if excess > 0 else "utf-16-be"]

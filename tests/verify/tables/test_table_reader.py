@@ -255,7 +255,7 @@ def table_of(folder, content):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
-@pytest.mark.parametrize("name", ["размер", "中", "α", "Größe", "size €"])
+@pytest.mark.parametrize("name", ["размер", "中", "上", "α", "Größe", "size €"])
 def test_wide_text_with_no_mark_keeps_every_character(tmp_path, encoding, name):
     table = table_of(tmp_path, f"{name},loss\r\n10,−3\r\n20,1.5×10⁹\r\n".encode(encoding))
     assert table.names == (name, "loss") and table.numbers("loss").tolist() == [-3, 1.5e9]
@@ -272,6 +272,12 @@ def test_wide_text_that_cannot_be_decoded_is_never_garbled(tmp_path, encoding, t
 @pytest.mark.parametrize("end", [b"\0", b"\0" * 2, b"\0" * 3, b"\0" * 512, "30,1\n".encode("utf-16-le")])
 def test_nuls_or_wide_rows_after_utf8_change_nothing(tmp_path, name, end):
     assert table_of(tmp_path, f"{name},loss\n10,3\n20,2\n".encode() + end).numbers(name).tolist()[:2] == [10, 20]
+
+
+@pytest.mark.parametrize("rows", [b"\x0010,3\n20,2\n", ("10,3\r\n20,2\r\n" * 30).encode("utf-16-le")])
+def test_zeros_just_below_a_plain_header_do_not_make_it_wide(tmp_path, rows):
+    assert table_of(tmp_path, b"NN,loss\n" + rows).numbers("NN").tolist()[:2] == [10, 20]
+    assert table_of(tmp_path, b"N,loss\n" + rows).numbers("N").tolist()[:2] == [10, 20]
 
 
 @pytest.mark.parametrize("mark", "\t,;")
