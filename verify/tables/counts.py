@@ -9,9 +9,9 @@ from pathlib import Path
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.text import one_line
 from slopecheck.verify.tables.cells import exact_readings
-from slopecheck.verify.tables.delimited import DELIMITERS, split_lines
-from slopecheck.verify.tables.layout import filled_rows, names_a_total
-from slopecheck.verify.tables.source import exact_json, filled_lines, table_text, unpacked
+from slopecheck.verify.tables.delimited import DELIMITERS, read_rows, split_header
+from slopecheck.verify.tables.layout import COMMENT, names_a_total, numbers_the_rows
+from slopecheck.verify.tables.source import exact_json, table_text, unpacked
 
 MAX_BYTES = 32 * 2**20
 MAX_FEATURES = 1_000_000
@@ -19,13 +19,15 @@ MAX_COUNT = 10**18
 HEADINGS = ("count", "counts", "frequency", "frequencies", "freq", "occurrences", "n")
 FIX = "give one count a line, or a table with a column named count"
 
-_WORD = re.compile(r'"[\d ]+"|[^ \t]+')
+# Any token may be a label. With its count after it, a hashtag is no comment, and a no-break space divides nothing.
+_HASHTAG = re.compile(
+    r'(?m)^[ \t]*#(?=\S{0,99}[ \t,;|]+\d+[^\S\n]*$|\S{0,99}(?:\t\S{1,99}){0,9}[\t,;|]"?\d[\d.,_ eE+"]*$)'
+)
+_WIDE_SPACE = re.compile(r'(?m)^[^\S \t\n]+(?= +"?\d)|(?<=\d)[^\S \t\n](?=\d)')
 _THOUSANDS = re.compile(r"(?<![\w.,])[1-9]\d{0,2}(,\d{3})+(?![\d,])")
 # Loose, so that a mistyped count is reported and not taken for a heading.
 _NUMERIC = re.compile(r"[-+−(]?[.,]?\d[\d\s.,'’_]*([eE][-+]?\d+)?[%)]?")
 _MISSING = re.compile(r"nan|-?inf(inity)?|n/?a|null|none|#[A-Z/0]+[!?]?", re.IGNORECASE)
-
-Row = tuple[int, list[str]]  # its line number, and its cells
 
 
 def read_counts(path: Path | str) -> list[int]:
@@ -88,12 +90,14 @@ def _json_cells(text: str, name: str) -> list[tuple[str, str]]:
 
 
 def _table_cells(text: str, name: str) -> list[tuple[str, str]]:
-    rows = _rows(text, name)
-    start = next((k for k, (_, cells) in enumerate(rows) if _is_data(cells)), len(rows))
-    named = [k for k, (_, cells) in enumerate(rows[: start + 8]) if _is_header(cells)]
-    start = named[0] + 1 if named else start
-    header, rows = rows[named[0]][1] if named else [], rows[start:]
-    if len(rows) == 1 and all(map(_NUMERIC.fullmatch, rows[0][1])) and not header:
+    if len(re.findall(r"\S.*", text)) > 2 * MAX_FEATURES:
+        raise InputError(f"{name} has over {2 * MAX_FEATURES:,} lines: keep at most {MAX_FEATURES:,} features")
+    text = COMMENT.sub("", _HASHTAG.sub("_", _WIDE_SPACE.sub("_", text)))
+    rows, delimiter = read_rows(text, _possible_delimiters(text, name))
+    if delimiter == " " and len({len(cells) for _, cells in rows}) > 1:  # labels with spaces leave the count at an end
+        rows = [(number, [cells[0], cells[-1]] if len(cells) > 2 else cells) for number, cells in rows]
+    header, rows = split_header(rows, _is_data, _is_header)
+    if len(rows) == 1 and all(map(_NUMERIC.fullmatch, rows[0][1])) and not _is_header(header):
         return [(f"line {rows[0][0]}", cell) for cell in rows[0][1]]
     if not rows:
         raise InputError(f"{name} holds no counts: {FIX}, or use --text to count its words")
@@ -113,35 +117,11 @@ def _is_header(cells: list[str]) -> bool:
     return any(cell.casefold() in HEADINGS for cell in cells) and not any(map(_NUMERIC.fullmatch, cells))
 
 
-def _rows(text: str, name: str) -> list[Row]:
-    lines = filled_lines(text)
-    if len(lines) > 2 * MAX_FEATURES:
-        raise InputError(f"{name} has {len(lines):,} lines: keep at most {MAX_FEATURES:,} features")
-    # Neither a hashtag with its count nor a spreadsheet's error is a comment.
-    skipped = re.compile(r"\s*#(?!\S*[\s,;|]+\d+\s*$|N/A|[A-Z/0]+[!?])")
-    lines = [(k, line) for k, line in lines if not skipped.match(line)]
-    if delimiter := _delimiter([line for _, line in lines], name):
-        if long := [k for k, line in lines if len(line) > 10_000 and line.count(delimiter) < 100]:
-            fix = f"{FIX}, or use --text to count its words"
-            raise InputError(f"{name}, line {long[0]} is too long for a label and a count: {fix}")
-        return split_lines(lines, delimiter)
-    # A quotation mark is a word like any other here, and labels with spaces leave the count at one end of the line.
-    rows = filled_rows([(k, [cell.strip('"').strip() for cell in _WORD.findall(line)]) for k, line in lines])
-    if len({len(cells) for _, cells in rows}) > 1:
-        return [(number, [cells[0], cells[-1]] if len(cells) > 2 else cells) for number, cells in rows]
-    return rows
-
-
-def _delimiter(lines: list[str], name: str) -> str | None:
-    """The mark that most lines have, or None for spaces."""
-    for mark in DELIMITERS[:-1]:
-        marked = [line for line in lines if mark in line]
-        if mark == "," and not any("," in _THOUSANDS.sub("", line) for line in marked):
-            if marked == lines and lines and all(_THOUSANDS.fullmatch(line.strip()) for line in lines):
-                raise InputError(f"the commas of {name} may part columns or thousands: add a header with count in it")
-        elif 2 * len(marked) > len(lines):
-            return mark
-    return None
+def _possible_delimiters(text: str, name: str) -> str:
+    """Not the comma, if every one may group thousands."""
+    if text.strip() and all(_THOUSANDS.fullmatch(line.strip()) for line in re.findall(r"\S.*", text)):
+        raise InputError(f"the commas of {name} may part columns or thousands: add a header with count in it")
+    return DELIMITERS if "," in _THOUSANDS.sub("", text) else DELIMITERS.replace(",", "")
 
 
 def _count_column(header: list[str], rows: list[list[str]], name: str) -> int:
@@ -158,7 +138,7 @@ def _count_column(header: list[str], rows: list[list[str]], name: str) -> int:
     numeric = Counter(k for cells in rows for k, cell in enumerate(cells) if _NUMERIC.fullmatch(cell))
     columns = [k for k, count in numeric.items() if 2 * count > len(rows)]
     if len(columns) > 1:
-        columns = [k for k in columns if not _numbers_the_rows([cells[k : k + 1] for cells in rows])]
+        columns = [k for k in columns if not numbers_the_rows([cells[k : k + 1] for cells in rows])]
     if not columns:
         raise InputError(f"{name} has no column of counts: {FIX}, or use --text to count its words")
     if len(columns) > 1:
@@ -168,7 +148,3 @@ def _count_column(header: list[str], rows: list[list[str]], name: str) -> int:
         if len(cells) > narrowest and re.fullmatch(r"\d{3}", "".join(cells[columns[0] + 1 : columns[0] + 2])):
             raise InputError(f"{name} has '{one_line(' '.join(cells), 40)}': write each count with no separator in it")
     return columns[0]
-
-
-def _numbers_the_rows(column: list[list[str]]) -> bool:
-    return any(column == [[str(k)] for k in range(first, first + len(column))] for first in (0, 1))

@@ -3,19 +3,21 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.tables.cells import is_number, read_cell
 from slopecheck.verify.tables.layout import SAMPLE, Grid, Header, Row, filled_rows, filled_width, find_header, to_grid
-from slopecheck.verify.tables.source import Line
 
 DELIMITERS = "\t;|, "  # rarer marks first, since a comma or a space may be part of a number
 
+TextRow = tuple[int, list[str]]  # its line number, and its cells
+RowTest = Callable[[list[str]], bool]
+
 MOST_ROW_NUMBER = 100_000  # a subset of R's rows keeps their old numbers
 _COUNTER = re.compile(r"\b(steps?|epochs?|iter\w*|index|idx|id|i|k|t|no|nr|rank|row|run|seed|trial)\b|#")
-_WORD = re.compile(r'"([^"]*)"|(\S+)')
+_WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
 
 
 def _split_line(line: str, delimiter: str) -> list[str]:
@@ -27,11 +29,6 @@ def _split_line(line: str, delimiter: str) -> list[str]:
     except csv.Error:
         cells = [re.sub(r'^\s*"(.*)"\s*$', r"\1", cell) for cell in line.split(delimiter)]
     return [cell.strip() for cell in cells]
-
-
-def split_lines(lines: Iterable[Line], delimiter: str) -> list[tuple[int, list[str]]]:
-    """The rows of a table that may have no header, less the blank ones and the ruled lines."""
-    return filled_rows([(number, _split_line(line, delimiter)) for number, line in lines])
 
 
 def _split(text: str, delimiter: str) -> Iterator[Row]:
@@ -113,6 +110,28 @@ def read_delimited(text: str, source: str) -> Grid:
     if '"' in text:
         _check_quotes(rows, len(headers[delimiter].names), delimiter, source)
     return to_grid(rows, headers[delimiter], source, delimiter)
+
+
+def read_rows(text: str, marks: str = DELIMITERS, deciding: slice = slice(None)) -> tuple[list[TextRow], str]:
+    """The rows and the delimiter of a table that need have no header. Each row is one line.
+
+    With no header to agree with, the delimiter is the first of `marks` that most of the `deciding` lines have.
+    """
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), start=1) if line.strip()]
+    sample = [line for _, line in lines[deciding]]
+    delimiter = next((mark for mark in marks if 2 * sum(mark in line for line in sample) > len(sample)), " ")
+    return filled_rows([(number, _split_line(line, delimiter)) for number, line in lines]), delimiter
+
+
+def split_header(
+    rows: list[TextRow], is_data: RowTest, is_header: RowTest | None = None
+) -> tuple[list[str], list[TextRow]]:
+    """The header, which may be empty, and the data. A header that is known by its names may follow a numeric title."""
+    start = next((k for k, (_, cells) in enumerate(rows) if is_data(cells)), len(rows))
+    for k, (_, cells) in enumerate(rows[: start + 8]):
+        if is_header and is_header(cells):
+            return cells, rows[k + 1 :]
+    return rows[start - 1][1] if start else [], rows[start:]
 
 
 def no_table(source: str) -> InputError:

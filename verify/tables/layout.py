@@ -18,6 +18,7 @@ Files = tuple[tuple[int, str], ...]  # of stacked files: what was added to the n
 SAMPLE = 400  # the rows that decide the layout
 MAX_COLUMNS = 5000
 _RULE = re.compile(r"[-=:+|_ ]*")
+COMMENT = re.compile(r"^[^\S\n]*#(?!N/A|[^\sa-z,;|]+[!?]).*", re.MULTILINE)  # a spreadsheet's #DIV/0! is data
 _UNITS = re.compile(r"[(\[].*[)\]]|")
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|mean|average|avg|median):?", re.IGNORECASE)
 
@@ -98,13 +99,18 @@ def _why_not_data(cells: Sequence[Cell], header: Header, heading: Sequence[Cell]
     first = cells[0]
     if first == heading[0] and cells == heading:
         return "the header again"
-    if has_comments and isinstance(first, str) and first.startswith("#") and not is_missing(first):
+    if has_comments and isinstance(first, str) and COMMENT.match(first) and not is_missing(first):
         return "a comment"
     return "a note" if len(cells) == 1 < len(header.names) and _is_name(first) else ""
 
 
 def names_a_total(cell: Cell) -> bool:
     return _TOTAL.fullmatch(str(cell)) is not None
+
+
+def numbers_the_rows(column: list[list[str]]) -> bool:
+    """Whether the column, given as a slice of each row, counts up from 0 or from 1."""
+    return any(column == [[str(k)] for k in range(first, first + len(column))] for first in (0, 1))
 
 
 def _is_total(cells: Sequence[Cell]) -> bool:

@@ -7,19 +7,19 @@ from pathlib import Path
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.settings import parse_number
 from slopecheck.verify.tables.cells import MARKS, decimal_evidence, exact_readings
-from slopecheck.verify.tables.delimited import DELIMITERS, split_lines
-from slopecheck.verify.tables.source import exact_json, filled_lines, table_text, unpacked
+from slopecheck.verify.tables.delimited import read_rows, split_header
+from slopecheck.verify.tables.layout import COMMENT, filled_width, numbers_the_rows
+from slopecheck.verify.tables.source import exact_json, table_text, unpacked
 
 MAX_BYTES = 4 * 2**20
-# A spreadsheet's error value, such as #N/A or #DIV/0!, starts a row of data and not a comment.
-_COMMENT = re.compile(r"^[ \t]*(#(?!N/A|[A-Z/0]+[!?])|//).*", re.MULTILINE)
 
 Line = tuple[str, list[str]]  # where it is, and its cells
 
 
 def read_matrix(path: Path) -> list[list[Fraction]]:
     """Read rows of equal length. Titles, a header, row labels, comments and empty lines are passed over."""
-    text = _COMMENT.sub("", table_text(unpacked(path, MAX_BYTES, "exact work needs a smaller matrix"), str(path)))
+    text = table_text(unpacked(path, MAX_BYTES, "exact work needs a smaller matrix"), str(path))
+    text = COMMENT.sub("", re.sub(r"(?m)^[ \t]*//", "# ", text))
     lines = _json_lines(text, path) if text.lstrip().startswith(("[", "{")) else _table_lines(text, path)
     if not lines or not lines[0][1]:
         raise InputError(f"{path} holds no row of numbers: give one row a line, with one column a coordinate")
@@ -57,12 +57,9 @@ def _looks_numeric(cell: str) -> bool:
 
 
 def _table_lines(text: str, path: Path) -> list[Line]:
-    numbered = filled_lines(text)
-    last = numbered[-1][1].strip(" ") if numbered else ""
-    delimiter = next((mark for mark in DELIMITERS if mark in last), " ")
-    lines = [(f"{path}, line {number}", cells) for number, cells in split_lines(numbered, delimiter)]
-    start = next((k for k, (_, cells) in enumerate(lines) if _is_data(cells)), len(lines))
-    header, lines = lines[start - 1][1] if start else [], lines[start:]
+    rows, _ = read_rows(text, deciding=slice(-1, None))  # a small matrix may have more titles than rows
+    header, rows = split_header(rows, _is_data)
+    lines = [(f"{path}, line {number}", cells) for number, cells in rows]
     width = max((len(cells) for _, cells in lines), default=0)
     used = [k for k in range(width) if any(cell for _, cells in lines for cell in cells[k : k + 1])]
     if not used:
@@ -88,5 +85,8 @@ def _is_data(cells: list[str]) -> bool:
 def _has_row_labels(header: list[str], rows: list[list[str]], offset: int) -> bool:
     if not any(_looks_numeric(cell) for cells in rows for cell in cells[:1]):
         return True
-    corner = header[offset].casefold() if len(header) > offset + 1 and any(header[offset + 1 :]) else None
+    width = offset + len(rows[0])
+    if 0 < len(header) == width - 1 and all(re.fullmatch(r"[A-Za-z_]+\d+", name) for name in header):
+        return numbers_the_rows([cells[:1] for cells in rows])  # R and pandas print no name above the row numbers
+    corner = header[offset].casefold() if filled_width(header) in range(offset + 2, width + 1) else None
     return corner in ("", "unnamed: 0", "index", "row", "id", "sample", "feature")

@@ -11,8 +11,6 @@ from typing import Any
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.files import as_text, read_limited
 
-Line = tuple[int, str]  # its number in the file, and its text
-
 
 def unpacked(path: Path, max_bytes: int, if_larger: str) -> bytes:
     """The file's bytes, out of gzip if need be. The limit holds both before and after."""
@@ -30,10 +28,6 @@ def unpacked(path: Path, max_bytes: int, if_larger: str) -> bytes:
 def table_text(content: bytes, source: str) -> str:
     """Without a code fence round it, or the byte-order marks of files that were joined."""
     return re.sub(r"(?m)^[ \t]*```\w*[ \t]*$", "", as_text(content, source).replace("\ufeff", ""))
-
-
-def filled_lines(text: str) -> list[Line]:
-    return [(number, line) for number, line in enumerate(text.split("\n"), start=1) if line.strip()]
 
 
 def exact_json(text: str, source: str, example: str) -> Any:

@@ -26,6 +26,8 @@ def written(folder, content):
         "  14086 the\n     31 new york\n      7 1851\n",
         "the 14,086\nnew york 31\n#ink 7\n",
         'Word list\n\nrank,word,Count\n1,the,"14,086"\n2,"a, b",31\n3,null,7\n,Total,14124\n',
+        "#the\tDET\t14086.0\nof\tADP\t31\n#\tSYM\t7\n",
+        "the 14\xa0086\n\u3000 31\nink 7\n",
         "the;14 086\nof;31\nink;7\n",
         '0\tthe\t14086\n1\t"\t31\n2\tink\t7\n',
         '"word" "n"\n"1" "the" 14086\n"2" "of" 31\n"3" "ink" 7\n',
