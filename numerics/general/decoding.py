@@ -8,7 +8,7 @@ from bs4 import UnicodeDammit
 logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # it warns of lost characters in an empty file
 
 # The first that fits is taken. The libraries that guess by statistics garble short tables in plain UTF-8.
-ENCODINGS = ("utf-32-le", "utf-32-be", "utf-8", "cp1252", "latin-1")
+ENCODINGS = ("utf-8", "cp1252", "latin-1")
 
 
 def decode(content: bytes) -> str:
@@ -17,11 +17,13 @@ def decode(content: bytes) -> str:
     >>> {decode("α, 5 €\\r\\n".encode(name)) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32")}
     {'α, 5 €\\r\\n'}
     """
-    return UnicodeDammit(content, user_encodings=[*_unmarked_utf16(content[:200]), *ENCODINGS]).unicode_markup or ""
+    return UnicodeDammit(content, user_encodings=[*_unmarked(content[:200]), *ENCODINGS]).unicode_markup or ""
 
 
-def _unmarked_utf16(start: bytes) -> list[str]:
-    """It is often valid UTF-8 too, and shows only in the zero beside each ASCII letter."""
+def _unmarked(start: bytes) -> list[str]:
+    """UTF-16 or UTF-32 with no mark is often valid UTF-8 too. It shows only in the zeros beside each ASCII letter."""
     excess = start[1::2].count(0) - start[::2].count(0)
     is_appended = re.match(rb"[\t -~]{3,}\r?\n", start)  # PowerShell's >> puts UTF-16 below a plain header
-    return [] if is_appended or 4 * abs(excess) <= len(start) else ["utf-16-le" if excess > 0 else "utf-16-be"]
+    if 4 * abs(excess) > len(start) and not is_appended:
+        return ["utf-16-le" if excess > 0 else "utf-16-be"]
+    return ["utf-32-le", "utf-32-be"] if b"\0\0\0" in start else []
