@@ -57,7 +57,7 @@ def claim(name, prediction, rivals, noise):
     exact = FiniteSize(partial(equivalent, noise=noise), "approximation", order=1, reach=1e14)
     law = PowerLaw(prediction, sweep, exact, rivals, tolerance=0.1, y_label="excess error")
     parameters = {"alpha": 2.0, "r": 0.5}
-    return Claim(f"kernel-ridge.{name}", law, source=PAPER, parameters=parameters, assumptions=[alpha > 1, r > 0])
+    return Claim(f"kernel-ridge.{name}", law, source=PAPER, parameters=parameters, assumptions=["alpha > 1", "r > 0"])
 
 
 fast, slow = n**-rate, n ** (-rate / (1 + rate))

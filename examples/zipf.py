@@ -14,7 +14,7 @@ p = j ** (-alpha - 1) / sp.zeta(alpha + 1)
 def error(D, seed, alpha):
     """The chance that the next feature is not among the D seen so far."""
     seen = np.unique(np.random.default_rng(seed).zipf(alpha + 1, D))
-    return 1 - np.sum(seen ** -(alpha + 1)) / scipy.special.zeta(alpha + 1)
+    return 1 - np.sum(seen ** (-alpha - 1.0)) / scipy.special.zeta(alpha + 1)
 
 
 claim = Claim(
