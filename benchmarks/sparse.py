@@ -5,6 +5,7 @@ Run it on a quiet machine: python benchmarks/sparse.py
 
 import itertools
 import math
+import os
 import statistics
 import subprocess
 import sys
@@ -27,15 +28,23 @@ SEEDS = itertools.count()
 Work = Callable[[], object]
 
 
-def interleaved(*contenders: tuple[Work, int], rounds: int = 5) -> list[float]:
-    """The median wall time of one call of each. A contender is a function and how often a round calls it."""
+def processor_time() -> float:
+    """Of this process, and of the commands that it has waited for."""
+    children = os.times()
+    return time.process_time() + children.children_user + children.children_system
+
+
+def interleaved(
+    *contenders: tuple[Work, int], rounds: int = 5, clock: Callable[[], float] = processor_time
+) -> list[float]:
+    """The median time of one call of each. A contender is a function and how often a round calls it."""
     times: list[list[float]] = [[] for _ in contenders]
     for _ in range(rounds):
         for (work, calls), taken in zip(contenders, times, strict=True):
-            start = time.perf_counter()
+            start = clock()
             for _ in range(calls):
                 work()
-            taken.append((time.perf_counter() - start) / calls)
+            taken.append((clock() - start) / calls)
     return [statistics.median(taken) for taken in times]
 
 
@@ -100,7 +109,8 @@ def workers() -> None:
     # A run of many claims starts its workers once, so both figures matter.
     with Runner(2) as started:
         started.run(Sweep(sweep.experiment, [100], 400, sweep.arguments))
-        one, cold, warm = interleaved((run(1), 1), (run(2), 1), (lambda: started.run(sweep, next(SEEDS)), 1), rounds=2)
+        contenders = (run(1), 1), (run(2), 1), (lambda: started.run(sweep, next(SEEDS)), 1)
+        one, cold, warm = interleaved(*contenders, rounds=2, clock=time.perf_counter)
     print(f"sweep: {one:.1f} s on one worker; on two, {one / warm:.2f} times faster, {one / cold:.2f} with their start")
 
 

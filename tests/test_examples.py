@@ -22,7 +22,7 @@ def test_an_example_is_supported_and_uses_only_public_names(name):
     assert set(re.findall(r"(?:from|import) (slopecheck\S*)", path.read_text())) <= {"slopecheck.verify"}
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "claims.md"])
+@pytest.mark.parametrize("page", ["tutorial.md", "claims.md", "verdicts.md"])
 def test_the_code_of_a_page_runs_and_prints_what_it_shows(page, cli, tmp_path, capsys):
     """A block that starts with a file name is saved. Commands and scripts are run, and `text` is what they printed."""
     printed = ""

@@ -25,7 +25,7 @@ from matplotlib.transforms import Affine2D, Bbox, BboxTransform, TransformedBbox
 
 from slopecheck.verify.report.axes import other_families
 
-Span = tuple[float, float]
+Pair = tuple[float, float]
 Drawn = TypeVar("Drawn", bound=Artist)
 
 POINT = 1 / 72
@@ -78,7 +78,7 @@ class Canvas:
         self.figure.add_artist(artist)
         return artist
 
-    def rule(self, strokes: Sequence[Sequence[Span]], width: float = 0.6) -> None:
+    def rule(self, strokes: Sequence[Sequence[Pair]], width: float = 0.6) -> None:
         """Black lines, each through its points."""
         points = [point for stroke in strokes for point in (*stroke, (np.nan, np.nan))]
         if points:
@@ -108,7 +108,7 @@ class Canvas:
 class Frame:
     """A box on a canvas, with the ranges of x and y that it shows."""
 
-    def __init__(self, canvas: Canvas, corner: Span, size: Span, x_limits: Span, y_limits: Span) -> None:
+    def __init__(self, canvas: Canvas, corner: Pair, size: Pair, x_limits: Pair, y_limits: Pair) -> None:
         self.canvas, self.x_limits, self.y_limits = canvas, x_limits, y_limits
         self.box = Bbox.from_bounds(*corner, *size)
         self._to_inches = BboxTransform(Bbox(np.column_stack([x_limits, y_limits])), self.box)
