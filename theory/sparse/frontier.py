@@ -15,7 +15,6 @@ from slopecheck.theory.sparse.model import SPARSE_PHASE, C, D, N, alpha1, alpha2
 from slopecheck.theory.sparse.surface import A, B, L, derive_phases
 
 LEAST_SQUARES_COST = N * D * sympy.Min(N, D)
-ONE_PASS_COST = 6 * N * D
 
 alpha_C = sympy.Symbol("alpha_C", positive=True)
 
@@ -76,7 +75,6 @@ class Trend:
     steps: tuple[Step, ...]
     derivative: sympy.Expr
     rises: sympy.Basic
-    derivative_at_fixed_alpha_N: sympy.Expr
     rises_at_fixed_alpha_N: sympy.Basic
 
 
@@ -112,4 +110,4 @@ def derive_frontier_trend(cost: sympy.Expr = LEAST_SQUARES_COST) -> Trend:
         Step("Where it rises", rises, "Only here does sparser data give a steeper frontier."),
         Step("Trend at fixed capacity exponent", equation(slope_at_fixed, at_fixed)),
     )
-    return Trend(steps, derivative, rises, at_fixed, sparse.where_positive(at_fixed))
+    return Trend(steps, derivative, rises, sparse.where_positive(at_fixed))

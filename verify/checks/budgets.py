@@ -23,7 +23,7 @@ FEWEST_BUDGETS = 4
 WINDOW_POINTS = 7
 LOG_REACH = 600.0
 FAR = 1e30  # times the largest budget, where the cost has taken the form that it keeps
-Estimate = tuple[float, float]  # a value, and the standard error of its logarithm
+Measured = tuple[float, float]  # a value, and the standard error of its logarithm
 
 
 @dataclass(frozen=True)
@@ -80,12 +80,12 @@ def size_at(cost: Callable[[float], float], budget: float) -> float:
 
 
 @dataclass(frozen=True)
-class Optimum:
+class MeasuredOptimum:
     """The two sizes and the loss at the minimum of one budget's curve. `inside` is as for a `Valley`."""
 
     budget: float
-    sizes: tuple[Estimate, Estimate]
-    loss: Estimate
+    sizes: tuple[Measured, Measured]
+    loss: Measured
     inside: bool
 
 
@@ -158,7 +158,7 @@ class SpentBudgets:
             len({tuple(np.argsort(np.array(choice(*pair), float))) for pair in pairs}) == 1 for choice in choices
         )
 
-    def optima(self, curves: Sequence[FixedCompute], summaries: Sequence[Summary]) -> list[Optimum]:
+    def optima(self, curves: Sequence[FixedCompute], summaries: Sequence[Summary]) -> list[MeasuredOptimum]:
         valleys = find_valleys(
             [np.log(each.sizes / curve.centre) for curve, each in zip(curves, summaries, strict=True)],
             [np.log(each.centre) for each in summaries],
@@ -171,7 +171,7 @@ class SpentBudgets:
             trade = abs(math.log(self.second(first * 1.001, curve.budget) / second) / math.log(1.001))
             sizes = (first, valley.position_error), (second, trade * valley.position_error)
             loss = math.exp(valley.height), valley.height_error
-            found.append(Optimum(curve.budget, sizes, loss, valley.inside))
+            found.append(MeasuredOptimum(curve.budget, sizes, loss, valley.inside))
         return found
 
 
@@ -184,7 +184,7 @@ class MeasuredValley:
     summaries: Sequence[Summary]
 
     @cached_property
-    def optima(self) -> list[Optimum]:
+    def optima(self) -> list[MeasuredOptimum]:
         return self.plan.optima(self.curves, self.summaries)
 
     @property
@@ -193,7 +193,7 @@ class MeasuredValley:
         inside = [optimum.inside for optimum in self.optima]
         return sum(inside) >= FEWEST_BUDGETS and all(inside[len(inside) // 2 :])
 
-    def estimate(self, optimum: Optimum, name: str) -> tuple[float, float]:
+    def estimate(self, optimum: MeasuredOptimum, name: str) -> tuple[float, float]:
         return optimum.loss if name == LOSS else optimum.sizes[self.plan.names.index(name)]
 
     def points(self, name: str) -> dict[str, Any]:

@@ -1,17 +1,20 @@
 """What the commands that run claims share: their options, the run, the report and the exit status."""
 
+import inspect
 import math
 import shlex
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import chdir, redirect_stdout
 from dataclasses import dataclass, replace
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
 
 import typer
 
 from slopecheck.verify.claims.grid import parse_axes
+from slopecheck.verify.cli.options import DeviceOption, JsonOption, SeedOption
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.files import require_writable
 from slopecheck.verify.core.settings import parse_duration
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 DEFAULT_FOLDER = Path("reports/runs/latest")
 DEFAULT_STORE = Path(".slopecheck/trials.sqlite")
 EXIT_INTERRUPTED = 130
+REMOTE = ("device", "scheduler", "tls", "trial_limit", "recheck")  # of use only for costly trials
 
 TargetsArgument = Annotated[
     list[str] | None,
@@ -71,20 +75,22 @@ RecheckOption = Annotated[
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    assignments: Sequence[str] | None = None
-    profile: Literal["quick", "full"] = "quick"
-    seed: int = 0
-    effort: float = 1
-    settle: str | None = None
-    out: Path = DEFAULT_FOLDER
-    device: str = "cpu"
-    workers: int | None = None
-    store: str | None = None
-    scheduler: str | None = None
-    tls: Path | None = None
-    trial_limit: str | None = None
-    recheck: bool = True
-    as_json: bool = False
+    """Each field is also an option of the commands that ask for it through `with_run_options`."""
+
+    assignments: GridOption = None
+    profile: ProfileOption = "quick"
+    seed: SeedOption = 0
+    effort: EffortOption = 1
+    settle: SettleOption = None
+    out: OutOption = DEFAULT_FOLDER
+    device: DeviceOption = "cpu"
+    workers: WorkersOption = None
+    store: StoreOption = None
+    scheduler: SchedulerOption = None
+    tls: TlsOption = None
+    trial_limit: TrialLimitOption = None
+    recheck: RecheckOption = True
+    as_json: JsonOption = False
 
     def command(self, words: Sequence[str]) -> str:
         """The command that repeats the run. How it was run, and where it was written, change no number."""
@@ -95,6 +101,24 @@ class RunOptions:
         return shlex.join(
             ["slopecheck", *words, *settings, "--profile", self.profile, "--seed", str(self.seed), *effort, *device]
         )
+
+
+def with_run_options(*, but: Sequence[str] = ()) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command the options of a run, which it then gets as its argument `options`."""
+    shared = {name: each for name, each in inspect.signature(RunOptions).parameters.items() if name not in but}
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def run(**arguments: Any) -> None:
+            command(options=RunOptions(**{name: arguments.pop(name) for name in shared}), **arguments)
+
+        own = [each for name, each in inspect.signature(command).parameters.items() if name != "options"]
+        signature = inspect.Signature([*own, *shared.values()])
+        annotations = {name: each.annotation for name, each in signature.parameters.items()}
+        run.__dict__["__signature__"], run.__annotations__ = signature, annotations
+        return run
+
+    return decorate
 
 
 def open_runner(options: RunOptions) -> "Runner":

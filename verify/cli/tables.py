@@ -60,7 +60,7 @@ DecimalOption = Annotated[
 
 
 @dataclass(frozen=True)
-class Reading:
+class TableOptions:
     """The options that apply alike to the runs and to a file of runs to predict."""
 
     sheet: str | None

@@ -50,11 +50,11 @@ def write_claim(text: str, folder: Path) -> Path:
 
 
 def _claim(
-    found: Exploration, claim: Suggestion, keys: Mapping[str, Any], parameters: Mapping[str, Any], caution: str
+    found: Exploration, claim: Suggestion, keys: Mapping[str, Any], parameters: Mapping[str, Any], caveat: str
 ) -> str:
     entries = {
         "id": re.sub(r"[^\w.+]+", "-", "-".join([found.y, "against", found.x, *found.group.values()])).strip("-"),
-        "source": f"Suggested by slopecheck explore. {caution}",
+        "source": f"Suggested by slopecheck explore. {caveat}",
         **keys,
         "x": found.x,
         "slope": claim.slope,

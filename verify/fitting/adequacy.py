@@ -75,7 +75,7 @@ def form_test(fitted: Fitted, groups: np.ndarray | None, random: np.random.Gener
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class BackTesting:
     """The back-tests of a law. `growth` is the error that each unit of distance added to what noise would give."""
 
     tests: tuple[BackTest, ...]
@@ -87,7 +87,7 @@ class Rehearsal:
 
 def back_tests(
     fitted: Fitted, direction: Floats, fewest: int, groups: np.ndarray | None, random: np.random.Generator
-) -> Rehearsal | None:
+) -> BackTesting | None:
     """Fit the runs that come first along `direction`, and predict the rest. Then do so on tables that obey the law."""
     whole = Extent(fitted.problem.columns)
     rows = thinned(whole.points @ direction, random)
@@ -112,7 +112,7 @@ def back_tests(
     limit = sizes[1:].mean() + special.ndtri(1 - LEVEL) * max(sizes[1:].std(), 0.05)
     expected = float(np.exp(np.median(sizes[1:])))
     rate = growth(pooled[0], np.concatenate(distances), MEAN_TO_DEVIATION * expected)
-    return Rehearsal(tuple(tests), float(np.exp(sizes[0])), expected, rate, bool(sizes[0] <= limit))
+    return BackTesting(tuple(tests), float(np.exp(sizes[0])), expected, rate, bool(sizes[0] <= limit))
 
 
 def _held_out(problem: Problem, start: Floats, targets: Floats, mask: np.ndarray) -> Floats:

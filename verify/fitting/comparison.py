@@ -10,8 +10,8 @@ from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.results import Plot
 from slopecheck.verify.fitting.fit import Options, fit_group
 from slopecheck.verify.fitting.frontier import read_budgets
-from slopecheck.verify.fitting.groups import each_group
-from slopecheck.verify.fitting.law import read_law
+from slopecheck.verify.fitting.groups import each_group, merged_warnings
+from slopecheck.verify.fitting.law import MOST_LAWS, read_law
 from slopecheck.verify.fitting.plots import comparison_plots
 from slopecheck.verify.fitting.result import (
     ESTIMATE_HEADINGS,
@@ -27,8 +27,6 @@ from slopecheck.verify.report.numbers import significant
 from slopecheck.verify.report.sheets import Row, Sheet, SheetTable
 from slopecheck.verify.tables.selection import Where, listed, select
 from slopecheck.verify.tables.table import Table, as_table
-
-MOST_LAWS = 20
 
 
 class LawFits(Shown):
@@ -102,8 +100,6 @@ def fit_laws(
     pairs = [pair for group in groups for pair in group]
     if len({frozenset(law.variables) for law in parsed}) > 1:
         warnings.append("The laws use different sizes, so their back-tests hold out different runs.")
-    for text in dict.fromkeys(text for fit, _ in pairs for text in fit.warnings):
-        concerned = [_label(fit, texts) for fit, _ in pairs if text in fit.warnings]
-        warnings.append(text if len(concerned) == len(pairs) else f"{'; '.join(concerned)}: {text}")
+    warnings += merged_warnings([(_label(fit, texts), fit.warnings) for fit, _ in pairs])
     plots = comparison_plots([(show_group(fit.group), _label(fit, texts), fitted) for fit, fitted in pairs])
     return LawFits(laws=tuple(texts), fits=tuple(fit for fit, _ in pairs), warnings=tuple(warnings), plots=plots)

@@ -162,7 +162,7 @@ def fit_group(
             warnings=tuple(dict.fromkeys(filter(None, warnings))),
             minima=tuple(minima),
             form_test=outlook.form,
-            back_tests=outlook.rehearsal.tests if outlook.rehearsal else (),
+            back_tests=outlook.backtests.tests if outlook.backtests else (),
             predictions=tuple(map(Prediction.against, predictions, targets.measured)),
             optima=tuple(filter(None, optima.values())),
             fixed=dict(law.fixed),

@@ -12,7 +12,7 @@ from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.fitting.fitted import Fitted
 from slopecheck.verify.fitting.result import Estimate, Optimum
 from slopecheck.verify.fitting.setup import read_size
-from slopecheck.verify.tables.program import BoundProgram, Floats, Instruction, Program, compile_tree
+from slopecheck.verify.tables.program import Floats, Instruction, Program, column_values, compile_tree
 
 DEFAULT_COST = "6*N*D"
 REACH = np.log(1e40)  # sizes are sought from 1e-40 to 1e40
@@ -20,7 +20,6 @@ GRID = 400
 NEARBY = 0.005  # the change in log budget over which an exponent is taken
 DIFFERENCE = 1e-5  # in the logarithm of a size, for the slope along a budget
 PRECISION = 1e-5  # of the sizes and exponents that are found
-_NO_PARAMETERS = np.empty((1, 0))
 
 Surface = Callable[[Mapping[str, Any], Floats], Floats]  # a law's values at sizes, for rows of parameters
 
@@ -40,7 +39,7 @@ class Cost:
 
         def excess(log_second: Floats, first: Floats) -> Floats:
             at = {**self.given, self.first: first.ravel(), self.second: np.exp(log_second).ravel()}
-            return np.log(BoundProgram(self.program, at).values(_NO_PARAMETERS) / budget).reshape(first.shape)
+            return np.log(column_values(self.program, at) / budget).reshape(first.shape)
 
         first = np.exp(log_first)
         found = find_root(excess, (-REACH, REACH), args=(first,), tolerances={"fatol": 1e-13})

@@ -1,6 +1,6 @@
 """The same analysis for each group of a table's rows."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from slopecheck.verify.core.errors import InputError
@@ -25,3 +25,10 @@ def each_group(
     if not outcomes:
         raise errors[0][1]
     return outcomes, [f"Left out {show_group(group)}: {error}" for group, error in errors]
+
+
+def merged_warnings(labelled: Sequence[tuple[str, Sequence[str]]]) -> Iterator[str]:
+    """Each warning once, after the labels of those that it concerns unless that is all of them."""
+    for text in dict.fromkeys(text for _, warnings in labelled for text in warnings):
+        concerned = [label for label, warnings in labelled if text in warnings]
+        yield text if len(concerned) == len(labelled) else f"{'; '.join(concerned)}: {text}"

@@ -15,6 +15,7 @@ from slopecheck.verify.tables.table import Table
 
 MAX_LENGTH = 8000
 MAX_PARAMETERS = 24
+MOST_LAWS = 20  # in one comparison
 SHORT_NAME = 2  # letters: in so short a name, case carries meaning
 _EXAMPLE = "'loss = E + A/N^alpha'"
 

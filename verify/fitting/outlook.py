@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slopecheck.verify.fitting.adequacy import Rehearsal, back_tests, form_test
+from slopecheck.verify.fitting.adequacy import BackTesting, back_tests, form_test
 from slopecheck.verify.fitting.extrapolation import Extent
 from slopecheck.verify.fitting.fitted import Fitted
 from slopecheck.verify.fitting.result import FormTest, Prediction, show_sizes
@@ -20,7 +20,7 @@ DOUBTED_SHARE = 0.1  # of the change that a law of the wrong form predicts beyon
 class Outlook:
     fitted: Fitted
     form: FormTest | None
-    rehearsal: Rehearsal | None
+    backtests: BackTesting | None
     places: Sequence[Mapping[str, float]]
 
     @staticmethod
@@ -32,17 +32,17 @@ class Outlook:
         random: np.random.Generator,
     ) -> "Outlook":
         """Back-tests go the way of the furthest place. Given `fewest` runs to fit, they go to larger sizes anyway."""
-        rehearsal, extent = None, Extent(fitted.problem.columns)
+        backtests, extent = None, Extent(fitted.problem.columns)
         gaps = np.array([extent.beyond(extent.place(at))[0] for at in places if extent.columns]).reshape(-1)
         if extent.columns and (fewest or gaps.max(initial=0) > OUTSIDE):
             ways = extent.directions
             direction = np.ones(len(extent.columns)) if fewest else ways[gaps.argmax() % len(ways)]
-            rehearsal = back_tests(fitted, direction, fewest or fitted.found.rank + 1, groups, random)
-        return Outlook(fitted, form_test(fitted, groups, random), rehearsal, places)
+            backtests = back_tests(fitted, direction, fewest or fitted.found.rank + 1, groups, random)
+        return Outlook(fitted, form_test(fitted, groups, random), backtests, places)
 
     @property
     def in_doubt(self) -> bool:
-        return not all(test.passed for test in (self.form, self.rehearsal) if test)
+        return not all(test.passed for test in (self.form, self.backtests) if test)
 
     def _distance(self, at: Mapping[str, float]) -> float:
         extent = Extent(self.fitted.problem.columns)
@@ -56,7 +56,7 @@ class Outlook:
         problem = self.fitted.problem
         extent = Extent(problem.columns)
         trend = np.linalg.lstsq(np.column_stack([extent.points, np.ones(len(problem.y))]), problem.target)[0][:-1]
-        rate = np.hypot(self.rehearsal.growth if self.rehearsal else 0, DOUBTED_SHARE * np.abs(trend).mean())
+        rate = np.hypot(self.backtests.growth if self.backtests else 0, DOUBTED_SHARE * np.abs(trend).mean())
         ends = np.array(prediction.run_interval)
         sides = np.hypot(
             np.log(ends / value) if problem.in_logs else ends - value, t_quantile(np.inf) * rate * distance
@@ -73,10 +73,10 @@ class Outlook:
                 f"The law has the wrong form: its residuals follow a smooth pattern of about {shown(self.form.misfit)} "
                 f"(p = {self.form.p_value:.1g}). The parameters' intervals do not allow for that."
             )
-        if self.rehearsal and not self.rehearsal.passed:
+        if self.backtests and not self.backtests.passed:
             yield (
                 f"The law fails its back-tests: fitted on the smaller runs, it misses the larger by "
-                f"{shown(self.rehearsal.error)} on average, where noise explains {shown(self.rehearsal.expected)}."
+                f"{shown(self.backtests.error)} on average, where noise explains {shown(self.backtests.expected)}."
             )
         outside = sorted((at for at in self.places if self._distance(at) > OUTSIDE), key=self._distance)
         if outside and self.in_doubt:
@@ -84,7 +84,7 @@ class Outlook:
                 "Beyond the runs, the interval for one new run was widened for the law's fault, and the others were "
                 "not. `slopecheck forecast` weighs several forms."
             )
-        elif outside and not self.rehearsal:
+        elif outside and not self.backtests:
             yield f"There are too few runs for a back-test, so nothing tests the step to {show_sizes(outside[-1])}."
         for at in outside[-MOST_LISTED:]:
             if far := Extent(self.fitted.problem.columns).warning(at):

@@ -32,7 +32,6 @@ class Search:
 
     minima: Ends
     twins: Floats
-    starts: int
 
 
 def _log_uniform(random: np.random.Generator, low: float, high: float, count: int) -> Floats:
@@ -254,4 +253,4 @@ def find_minima(
         points = np.stack([polish(problem, point) for point in minima.points])
         costs = problem.cost(problem.residuals(problem.law.values(points)))
         alike = _true_twins(problem, points[0], _true_twins(sample, leaders.points[0], twins.points)[1:])
-    return Search(Ends(points, costs, minima.converged), alike, len(ends.costs))
+    return Search(Ends(points, costs, minima.converged), alike)

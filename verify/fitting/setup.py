@@ -13,7 +13,7 @@ from slopecheck.verify.fitting.problem import Problem
 from slopecheck.verify.fitting.result import OBJECTIVES
 from slopecheck.verify.stats.judgement import finite_number
 from slopecheck.verify.tables.cells import read_cell
-from slopecheck.verify.tables.program import BoundProgram, Floats
+from slopecheck.verify.tables.program import BoundProgram, Floats, column_values
 from slopecheck.verify.tables.runs import Runs, select_runs
 from slopecheck.verify.tables.table import Table
 
@@ -58,7 +58,7 @@ def usable_runs(table: Table, law: Law, objective: str, groups: str | None) -> R
         raise unknown_name("objective", str(objective), OBJECTIVES)
     runs, name = select_runs(table, law.columns.values(), (), groups), law.response_name
     values = {name: runs.values[column] for name, column in law.columns.items()}
-    y = np.array(BoundProgram(law.response, values).values(np.empty((1, 0)))[0])
+    y = column_values(law.response, values)
     runs = replace(runs, values={**values, name: y})
     runs = runs.without(~(np.abs(y) < LARGEST_VALUE), f"{name} has no value, or is over {LARGEST_VALUE:g}")
     runs = _without_undefined(runs, law)

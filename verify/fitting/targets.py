@@ -10,7 +10,7 @@ import numpy as np
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.fitting.law import Law
 from slopecheck.verify.fitting.setup import read_size, read_sizes
-from slopecheck.verify.tables.program import BoundProgram
+from slopecheck.verify.tables.program import column_values
 from slopecheck.verify.tables.runs import select_runs
 from slopecheck.verify.tables.table import Table, as_table
 
@@ -67,7 +67,7 @@ def _add_rows(targets: Targets, table: Table, law: Law, shared: Mapping[str, flo
     outcomes = np.full(len(table.rows), np.nan)
     if all(table.matches(law.columns[name]) for name in law.response.names("column")):
         columns = {name: table.numbers(law.columns[name]) for name in law.response.names("column")}
-        outcomes = BoundProgram(law.response, columns).values(np.empty((1, 0)))[0]
+        outcomes = column_values(law.response, columns)
     by_row = dict(zip(table.rows, outcomes.tolist(), strict=True))
     for k, row in enumerate(runs.rows.tolist()):
         sizes = {**shared, **{name: float(runs.values[column][k]) for name, column in needed.items()}}

@@ -174,6 +174,11 @@ class BoundProgram:
         return np.broadcast_to(errors[-1], np.broadcast_shapes(self.shape, (len(points), 1)))
 
 
+def column_values(program: Program, columns: Mapping[str, Any]) -> Floats:
+    """A formula that has no parameters, in each row."""
+    return np.array(BoundProgram(program, columns).values(np.empty((1, 0)))[0])
+
+
 def _chain(kind: str, args: list[Any], value: Any, inner: list[dict[int, Any]], log_base: Any) -> dict[int, Any]:
     if kind in ("min", "max"):
         first = value == args[0]

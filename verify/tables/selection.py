@@ -14,7 +14,7 @@ from slopecheck.theory.general.formulas.parser import parse_tree, typed_names
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.tables.cells import Cell, read_cell
 from slopecheck.verify.tables.columns import Table
-from slopecheck.verify.tables.program import BoundProgram, Floats, Instruction, Program, compile_tree
+from slopecheck.verify.tables.program import Floats, Instruction, Program, column_values, compile_tree
 
 # Values that columns must have, or conditions as text: "N < 1e9", "dataset = c4".
 Where = Mapping[str, Any] | str | Iterable[str]
@@ -57,7 +57,7 @@ def _values(text: str, table: Table) -> Floats:
         return np.full(len(table.rows), number)
     program, columns = column_formula(text, table)
     data = {name: table.numbers(column) for name, column in columns.items()}
-    return np.array(BoundProgram(program, {**data, "": np.empty(len(table.rows))}).values(np.empty((1, 0)))[0])
+    return column_values(program, {**data, "": np.empty(len(table.rows))})
 
 
 def definitions(columns: Columns) -> list[tuple[str, str]]:

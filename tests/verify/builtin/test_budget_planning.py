@@ -7,7 +7,7 @@ import pytest
 
 from slopecheck.numerics.sparse.experiments import student_loss
 from slopecheck.numerics.sparse.model import SparseModel
-from slopecheck.theory.sparse.frontier import ONE_PASS_COST
+from slopecheck.theory.sparse.model import D, N
 from slopecheck.verify.builtin.sparse.commands import planning
 from slopecheck.verify.core.errors import InputError
 
@@ -34,7 +34,7 @@ def test_a_plan_beyond_the_sweep_gets_its_loss_and_beats_its_neighbours():
 
 
 def test_the_wide_side_is_chosen_where_it_is_lower_and_the_cost_is_respected():
-    plan = planning.plan_budget(Fraction(10**40), {"alpha1": Fraction(3)}, ONE_PASS_COST)
+    plan = planning.plan_budget(Fraction(10**40), {"alpha1": Fraction(3)}, 6 * N * D)
     assert 1.2 * plan.best.peak_N < plan.best.N
     assert plan.other.peak_N > plan.other.N
     assert 0.999e40 < 6 * plan.best.N * plan.best.D <= 10**40

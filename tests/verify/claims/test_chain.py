@@ -159,6 +159,13 @@ def test_parameters_reach_the_prediction_the_experiment_and_the_assumptions():
         run_claims(claim, {"kk": 1})
 
 
+def test_an_assumption_that_sympy_takes_for_granted_still_bounds_the_domain():
+    claim = Claim("mine", PowerLaw(n**-k, Sweep(smallest_of_n, SIZES)), parameters={"k": 1}, assumptions=[k > 0])
+    (outside,) = run_claims(claim, {"k": -1}).claims
+    assert (outside.status, [each.text for each in outside.assumptions]) == ("out-of-domain", ["k > 0"])
+    assert not plan_claim(claim, {}).broken and not plan_claim(replace(claim, parameters={"k": -1}), {}).broken
+
+
 @pytest.mark.parametrize(("gap", "status"), [(0.5, "supported"), (0.6, "refuted")])
 def test_the_gap_between_two_exponents(gap, status):
     assert judged(ExponentGap(ROOT_LAW, LAW, gap, rivals={"none": 0})).status == status

@@ -54,7 +54,7 @@ def command(
     from slopecheck.verify.fitting.result import show_group
 
     check = RecordedSlope(
-        tables.Reading(sheet, decimal, column or [], keep or []).runs(data, where),
+        tables.TableOptions(sheet, decimal, column or [], keep or []).runs(data, where),
         x,
         y,
         _finite(slope, "--slope"),

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from slopecheck.verify.cli import running, tables
-from slopecheck.verify.cli.options import DeviceOption, JsonOption, SeedOption, SetOption, print_json
+from slopecheck.verify.cli.options import SetOption, print_json
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.files import require_writable
 from slopecheck.verify.core.settings import parse_settings, show_number
@@ -42,6 +42,7 @@ NO_CLAIM = (
 Found = tuple["Exploration", Path, str | None]
 
 
+@running.with_run_options(but=["assignments", "profile", "effort", "settle", "out"])
 def command(
     context: typer.Context,
     data: Annotated[list[str], typer.Argument(metavar="DATA... | FILE.py:FUNCTION", help="Tables, or a simulator.")],
@@ -63,18 +64,11 @@ def command(
     ] = None,
     trials: Annotated[int, typer.Option("--trials", help="A simulator's trials at each size.")] = 24,
     assignments: SetOption = None,
-    seed: SeedOption = 0,
-    device: DeviceOption = "cpu",
-    workers: running.WorkersOption = None,
-    store: running.StoreOption = None,
-    scheduler: running.SchedulerOption = None,
-    tls: running.TlsOption = None,
-    trial_limit: running.TrialLimitOption = None,
-    recheck: running.RecheckOption = True,
     out: Annotated[
         Path, typer.Option("--out", metavar="DIR", help="Where the plots and the claim go.")
     ] = DEFAULT_FOLDER,
-    as_json: JsonOption = False,
+    *,
+    options: running.RunOptions,
 ) -> None:
     """Show local slopes and the forms that fit, and write a claim file to start from."""
     simulates = any(re.search(r"\.py(:|$)", each, re.I) for each in data)
@@ -88,37 +82,32 @@ def command(
             raise InputError(
                 "a simulator is explored alone, over its sizes: write it like sim.py:loss --sizes 16:65536"
             )
-        options = running.RunOptions(
-            seed=seed,
-            out=out,
-            device=device,
-            workers=workers,
-            store=store,
-            scheduler=scheduler,
-            tls=tls,
-            trial_limit=trial_limit,
-            recheck=recheck,
-            assignments=assignments,
-        )
+        options = replace(options, out=out, assignments=assignments)
         found, skipped = [_of_simulator(data[0], sizes, trials, x, y, statistic, options)], list[str]()
     else:
         if not (x and y):
             raise InputError("a table is explored along two of its columns: name them with --x and --y")
-        reading = tables.Reading(sheet, decimal, column or [], keep or [])
+        table_options = tables.TableOptions(sheet, decimal, column or [], keep or [])
         columns = {"x": x, "y": y, "errors": errors, "groups": groups, "statistic": statistic}
-        found, skipped = _of_table([Path(each) for each in data], reading, where or [], by or [], columns, out)
-    _show(list(_written(found)), skipped, bool(by), as_json)
+        found, skipped = _of_table([Path(each) for each in data], table_options, where or [], by or [], columns, out)
+    _show(list(_written(found)), skipped, bool(by), options.as_json)
 
 
 def _of_table(
-    paths: list[Path], reading: tables.Reading, where: list[str], by: list[str], columns: Mapping[str, Any], out: Path
+    paths: list[Path],
+    table_options: tables.TableOptions,
+    where: list[str],
+    by: list[str],
+    columns: Mapping[str, Any],
+    out: Path,
 ) -> tuple[list[Found], list[str]]:
     from slopecheck.verify.checks.recorded import RecordedSlope
     from slopecheck.verify.exploring.claim_file import seen_from, table_claim
     from slopecheck.verify.exploring.exploration import explore
     from slopecheck.verify.fitting.groups import each_group
+    from slopecheck.verify.tables.selection import definitions
 
-    check, folders = RecordedSlope(reading.runs(paths, where, out), slope=0, **columns), set[Path]()
+    check, folders = RecordedSlope(table_options.runs(paths, where, out), slope=0, **columns), set[Path]()
 
     def analyse(rows: Any, group: dict[str, str]) -> Found:
         runs = replace(check, data=rows).runs()
@@ -129,11 +118,11 @@ def _of_table(
         folder = out / re.sub(r"[^\w+]+", "-", "-".join(group.values()).lower())
         folder = out / f"{folder.name}-{len(folders)}" if folder in folders else folder
         folders.add(folder)
-        keys = {"data": [seen_from(folder, path) for path in paths], **vars(reading), **columns}
+        keys = {"data": [seen_from(folder, path) for path in paths], **vars(table_options), **columns}
         return (
             found,
             folder,
-            table_claim(found, keys | {"columns": tables.read_pairs(reading.columns, "--column")}, where),
+            table_claim(found, keys | {"columns": dict(definitions(table_options.columns))}, where),
         )
 
     return each_group(check.data, by, analyse)

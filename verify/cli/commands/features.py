@@ -5,23 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from slopecheck.verify.cli.options import JsonOption, SeedOption
-from slopecheck.verify.cli.running import (
-    DEFAULT_FOLDER,
-    EffortOption,
-    OutOption,
-    ProfileOption,
-    RunOptions,
-    SettleOption,
-    StoreOption,
-    WorkersOption,
-    run_and_report,
-)
+from slopecheck.verify.cli.running import REMOTE, RunOptions, run_and_report, with_run_options
 
 if TYPE_CHECKING:
     from slopecheck.verify.claims.claim import Claim
 
 
+@with_run_options(but=["assignments", *REMOTE])
 def command(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="One count a line, or a table or JSON of counts.")],
     mode: Annotated[
@@ -29,14 +19,8 @@ def command(
         typer.Option(help="Whether features are active independently, or one in each sample."),
     ] = "one-hot",
     text: Annotated[bool, typer.Option("--text", help="FILE is a text: count its words.")] = False,
-    profile: ProfileOption = "quick",
-    seed: SeedOption = 0,
-    effort: EffortOption = 1,
-    settle: SettleOption = None,
-    out: OutOption = DEFAULT_FOLDER,
-    workers: WorkersOption = None,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    *,
+    options: RunOptions,
 ) -> None:
     """Predict and measure K(D), the unseen loss and the peak for real frequencies."""
     from slopecheck.verify.tables.counts import count_words, read_counts
@@ -48,7 +32,4 @@ def command(
 
         return feature_claims(counts, mode)
 
-    options = RunOptions(
-        profile=profile, seed=seed, effort=effort, settle=settle, out=out, workers=workers, store=store, as_json=as_json
-    )
     run_and_report(load, ["features", str(file), "--mode", mode, *(["--text"] if text else [])], options)

@@ -58,8 +58,8 @@ def command(
     from slopecheck.verify.fitting.fit import fit_law
     from slopecheck.verify.fitting.law import separate_laws
 
-    reading = tables.Reading(sheet, decimal, column or [], keep or [])
-    table = reading.runs(data, where, out)
+    table_options = tables.TableOptions(sheet, decimal, column or [], keep or [])
+    table = table_options.runs(data, where, out)
     laws = separate_laws(law, table)
     options: dict[str, Any] = {
         "objective": objective,
@@ -68,7 +68,7 @@ def command(
         "bounds": {name: _ends(text, name) for name, text in read_pairs(bound, "--bound").items()},
         "free": free or (),
         "groups": groups,
-        "predict": reading.targets(predict, predict_where),
+        "predict": table_options.targets(predict, predict_where),
         "budgets": [read_value(text, "a budget") for text in budget or ()],
         "cost": cost,
         "given": tables.read_sizes(given, "--given"),

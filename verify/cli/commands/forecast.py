@@ -33,13 +33,13 @@ def command(
     """Forecast larger runs from a table, with an interval from back-tests."""
     from slopecheck.verify.fitting.forecasts.forecast import forecast
 
-    reading = tables.Reading(sheet, decimal, column or [], keep or [])
-    table = reading.runs(data, where, out)
+    table_options = tables.TableOptions(sheet, decimal, column or [], keep or [])
+    table = table_options.runs(data, where, out)
     found = forecast(
         table,
         y,
         x,
-        predict=reading.targets(predict, predict_where),
+        predict=table_options.targets(predict, predict_where),
         budgets=[tables.read_value(text, "a budget") for text in budget or ()],
         cost=cost,
         laws=law or (),

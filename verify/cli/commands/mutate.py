@@ -7,28 +7,13 @@ from dataclasses import asdict
 import typer
 
 from slopecheck.verify.claims.grid import parse_axes
-from slopecheck.verify.cli.options import JsonOption, SeedOption, print_json
-from slopecheck.verify.cli.running import (
-    GridOption,
-    ProfileOption,
-    RunOptions,
-    StoreOption,
-    TargetsArgument,
-    WorkersOption,
-    open_runner,
-)
+from slopecheck.verify.cli.options import print_json
+from slopecheck.verify.cli.running import REMOTE, RunOptions, TargetsArgument, open_runner, with_run_options
 from slopecheck.verify.core.errors import InputError
 
 
-def command(
-    targets: TargetsArgument = None,
-    assignments: GridOption = None,
-    profile: ProfileOption = "quick",
-    seed: SeedOption = 0,
-    workers: WorkersOption = None,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
-) -> None:
+@with_run_options(but=["effort", "settle", "out", *REMOTE])
+def command(targets: TargetsArgument = None, *, options: RunOptions) -> None:
     """Put each exponent off by ±10% and each prefactor by ±25%, and count how many are refuted."""
     from rich.console import Console
 
@@ -39,11 +24,11 @@ def command(
     from slopecheck.verify.report.terminal import printable
     from slopecheck.verify.running.sweep import TrialError
 
-    console, mutants = Console(stderr=True) if as_json else Console(file=sys.stdout), []
-    with redirect_stdout(sys.stderr), open_runner(RunOptions(workers=workers, store=store)) as runner:
+    console, mutants, profile = Console(file=sys.stderr if options.as_json else sys.stdout), [], options.profile
+    with redirect_stdout(sys.stderr), open_runner(options) as runner:
         try:
-            for plan in plan_claims(select_claims(targets or [], profile), parse_axes(assignments), profile):
-                for mutant in judge_mutants(plan, runner, seed):
+            for plan in plan_claims(select_claims(targets or [], profile), parse_axes(options.assignments), profile):
+                for mutant in judge_mutants(plan, runner, options.seed):
                     console.out(
                         printable(f"{mutant.claim}, {mutant.change}: {mutant.status}", console), highlight=False
                     )
@@ -53,7 +38,7 @@ def command(
     if not mutants:
         raise InputError("these claims predict no exponent or prefactor to mutate: name others")
     refuted = sum(mutant.status == "refuted" for mutant in mutants)
-    if as_json:
+    if options.as_json:
         print_json({"refuted": refuted, "total": len(mutants), "mutants": [asdict(mutant) for mutant in mutants]})
     else:
         print(f"{refuted} of {len(mutants)} wrong predictions were refuted")

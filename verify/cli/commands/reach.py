@@ -5,22 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from slopecheck.verify.cli.options import DeviceOption, JsonOption, SeedOption
-from slopecheck.verify.cli.running import (
-    DEFAULT_FOLDER,
-    EffortOption,
-    OutOption,
-    ProfileOption,
-    RecheckOption,
-    RunOptions,
-    SchedulerOption,
-    SettleOption,
-    StoreOption,
-    TlsOption,
-    TrialLimitOption,
-    WorkersOption,
-    run_and_report,
-)
+from slopecheck.verify.cli.running import RunOptions, run_and_report, with_run_options
 from slopecheck.verify.core.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
@@ -52,27 +37,17 @@ ModelsOption = Annotated[
 ]
 
 
+@with_run_options(but=["assignments"])
 def command(
     claims: ClaimsArgument = None,
     text: TextOption = None,
     images: ImagesOption = None,
     models: ModelsOption = None,
-    profile: ProfileOption = "quick",
-    seed: SeedOption = 0,
-    effort: EffortOption = 1,
-    settle: SettleOption = None,
-    out: OutOption = DEFAULT_FOLDER,
-    device: DeviceOption = "cpu",
-    workers: WorkersOption = None,
-    store: StoreOption = None,
-    scheduler: SchedulerOption = None,
-    tls: TlsOption = None,
-    trial_limit: TrialLimitOption = None,
-    recheck: RecheckOption = True,
-    as_json: JsonOption = False,
+    *,
+    options: RunOptions,
 ) -> None:
     """Test the spectral-reach claims: train small transformers on your text or images, or compare your models."""
-    default = [PRETRAINED] if models is not None else NAMES if profile == "full" else NAMES[:1]
+    default = [PRETRAINED] if models is not None else NAMES if options.profile == "full" else NAMES[:1]
     names = [name.removeprefix(PREFIX) for name in claims or default]
     if unknown := [name for name in names if name not in (*NAMES, PRETRAINED)]:
         raise unknown_name("claim", unknown[0], (*NAMES, PRETRAINED))
@@ -90,19 +65,4 @@ def command(
 
     given = {"--text": text, "--images": images, "--models": models}
     files = [word for flag, value in given.items() if value for word in (flag, str(value))]
-    options = RunOptions(
-        profile=profile,
-        seed=seed,
-        effort=effort,
-        settle=settle,
-        out=out,
-        device=device,
-        workers=workers,
-        store=store,
-        scheduler=scheduler,
-        tls=tls,
-        trial_limit=trial_limit,
-        recheck=recheck,
-        as_json=as_json,
-    )
     run_and_report(load, ["reach", *(claims or []), *files], options)

@@ -16,8 +16,8 @@ from slopecheck.verify.fitting.forecasts.forms import RESAMPLES, Form, Sample, f
 from slopecheck.verify.fitting.forecasts.plots import Outcome, forecast_plots
 from slopecheck.verify.fitting.forecasts.result import Forecast, RankedForm
 from slopecheck.verify.fitting.frontier import Cost, read_budgets, read_cost
-from slopecheck.verify.fitting.groups import each_group
-from slopecheck.verify.fitting.law import Law, read_law
+from slopecheck.verify.fitting.groups import each_group, merged_warnings
+from slopecheck.verify.fitting.law import MOST_LAWS, Law, read_law
 from slopecheck.verify.fitting.outliers import describe_outliers
 from slopecheck.verify.fitting.result import BackTest, Prediction, show_group
 from slopecheck.verify.fitting.setup import require_seed
@@ -27,7 +27,6 @@ from slopecheck.verify.tables.runs import Runs, select_runs
 from slopecheck.verify.tables.selection import Where, listed, select
 from slopecheck.verify.tables.table import Table, as_table
 
-MOST_LAWS = 20
 MOST_WARNED = 3
 RANGE = 1e100
 
@@ -88,9 +87,7 @@ def forecast(
         name: tuple(item for part, _ in parts for item in getattr(part, name))
         for name in ("predictions", "optima", "forms", "back_tests", "left_out", "outliers")
     }
-    for text in dict.fromkeys(text for part, _ in parts for text in part.warnings):
-        concerned = [outcome[0] for part, outcome in parts if text in part.warnings]
-        warnings.append(text if len(concerned) == len(parts) else f"{'; '.join(concerned)}: {text}")
+    warnings += merged_warnings([(outcome[0], part.warnings) for part, outcome in parts])
     total = sum(part.rows_used for part, _ in parts)
     return parts[0][0].model_copy(update=joined | {"warnings": tuple(warnings), "rows_used": total, "plots": plots})
 

@@ -192,7 +192,7 @@ def _left_as_it_is(
     """With what does not depend on x in front, and over all positive x, in the unit that the integrand sets."""
     factor = S.One
     if (low, high) == (0, oo) and (unit := _unit(run, body, x)) is not None:
-        factor, body = unit, _joined_powers(run, body.xreplace({x: unit * x}), x)
+        factor, body = unit, _joined_powers(body.xreplace({x: unit * x}))
     constant, rest = body.as_independent(x, as_Add=False)
     return factor * constant * (Summed if lattice else Integrated)(rest, x, low, high)
 
@@ -207,7 +207,7 @@ def _unit(run: Analysis, body: sympy.Expr, x: sympy.Symbol) -> sympy.Expr | None
     return None
 
 
-def _joined_powers(run: Analysis, body: sympy.Expr, x: sympy.Symbol) -> sympy.Expr:
+def _joined_powers(body: sympy.Expr) -> sympy.Expr:
     return sympy.powsimp(sympy.expand_power_base(body), deep=True, combine="exp").replace(
         lambda part: part.is_Pow, lambda part: part.base ** normal(part.exp)
     )

@@ -14,7 +14,7 @@ from slopecheck.theory.general.asymptotics.expansions.orders import Watch
 from slopecheck.theory.general.asymptotics.methods import narration
 from slopecheck.theory.general.asymptotics.methods.reversion import shift_of_zero
 from slopecheck.theory.general.asymptotics.methods.scales import stretches, zeros
-from slopecheck.theory.general.asymptotics.parameters.algebra import sides
+from slopecheck.theory.general.asymptotics.parameters.algebra import between, sides
 from slopecheck.theory.general.asymptotics.parameters.failures import NotDerived, NoValue, SignChange, TooFewTerms
 from slopecheck.theory.general.asymptotics.parameters.inert import Ripple, Root, outermost
 from slopecheck.theory.general.asymptotics.parameters.numeric import value
@@ -34,7 +34,7 @@ class _Logarithmic(NotDerived):
 def expand_root(run: Analysis, call: Root, scope: Scope) -> Expansion:
     body, y, low, high = call.args
     if (low, high) != (0, oo):
-        inside = low + (y if high.is_infinite else (high - low) * y / (1 + y))
+        inside = between(low, high, y)
         root = expand_root(run, Root(body.xreplace({y: inside}), y, 0, oo), scope)
         return run.expand(inside, scope.binding(y, root))
     try:

@@ -12,7 +12,7 @@ import sympy
 from slopecheck.theory.general.asymptotics.expansions.analysis import Analysis, Scope
 from slopecheck.theory.general.asymptotics.expansions.expansion import Expansion
 from slopecheck.theory.general.asymptotics.methods.roots import crossings
-from slopecheck.theory.general.asymptotics.parameters.algebra import KINKS, terms_in
+from slopecheck.theory.general.asymptotics.parameters.algebra import KINKS, between, terms_in
 from slopecheck.theory.general.asymptotics.parameters.failures import NotDerived
 from slopecheck.theory.general.asymptotics.parameters.inert import Least, outermost
 
@@ -47,7 +47,7 @@ def stationary_points(
         raise NotDerived(f"the objective is steep, and its derivative has more than {MOST_TERMS} terms")
     parts = {term: _sign_and_logarithm(run, term, y, scope) for term in terms}
     end = sympy.Symbol(f"{y.name}'", positive=True)
-    inside, scope = (end * y / (1 + y), scope.binding(end, high)) if high else (y, scope)
+    inside, scope = (between(sympy.S.Zero, end, y), scope.binding(end, high)) if high else (y, scope)
     for one, other in combinations(terms, 2):
         if parts[one][0] * parts[other][0] >= 0 or not any(is_steep(term, y, scope) for term in (one, other)):
             continue

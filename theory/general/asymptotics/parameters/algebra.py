@@ -42,6 +42,11 @@ def logarithm(argument: sympy.Expr, sign: Sign) -> sympy.Expr:
     return sympy.Add(*(power * sympy.log(base) for base, power in _positive_bases(argument, sign)))
 
 
+def between(low: sympy.Expr, high: sympy.Expr, y: sympy.Symbol) -> sympy.Expr:
+    """A rising function that goes from `low` to `high` as y goes from 0 to infinity."""
+    return low + (y if high.is_infinite else (high - low) * y / (1 + y))
+
+
 def exponential(argument: sympy.Expr) -> sympy.Expr:
     """exp(a log x + b) as x^a exp(b)."""
     powers: dict[sympy.Expr, sympy.Expr] = {}

@@ -10,7 +10,7 @@ import sympy
 
 from slopecheck.theory.general.arithmetic.evaluation import estimate
 from slopecheck.theory.general.arithmetic.precision import Real, context, real
-from slopecheck.theory.general.asymptotics.parameters.algebra import sides
+from slopecheck.theory.general.asymptotics.parameters.algebra import between, sides
 from slopecheck.theory.general.asymptotics.parameters.inert import Harmonics, Inert, Root, Total, outermost
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.symbolic import to_tree
@@ -57,7 +57,7 @@ def _inert_tree(part: Inert) -> Node:
     if not isinstance(part, Root):
         raise TheoryError(f"{type(part).__name__} has no value until it is worked out")
     body, x, low, high = part.args
-    inside = low + (x if high.is_infinite else (high - low) * x / (1 + x))  # `solve` looks at all positive numbers.
+    inside = between(low, high, x)  # `solve` looks at all positive numbers.
     root = Node("solve", (Node("=", tuple(map(tree_of, sides(body.xreplace({x: inside}))))), tree_of(x)))
 
     def at_root(node: Node) -> Node:

@@ -78,8 +78,8 @@ class _Lexer:
         self.words, self.place = _as_prefix(words), 0
         self.open: list[str] = []
 
-    def peek(self, ahead: int = 0) -> str:
-        return self.words[self.place + ahead] if self.place + ahead < len(self.words) else ""
+    def peek(self) -> str:
+        return self.words[self.place] if self.place < len(self.words) else ""
 
     def argument(self) -> Words:
         found, self.place = argument(self.words, self.place)

@@ -18,7 +18,7 @@ from slopecheck.verify import BudgetSweep, Settings
 from slopecheck.verify.builtin.sparse.scales import Scales
 from slopecheck.verify.builtin.sparse.setup import DEFAULTS
 from slopecheck.verify.builtin.sparse.student.fixed_compute import CurveLayout
-from slopecheck.verify.checks.budgets import Optimum, SpentBudgets, size_at
+from slopecheck.verify.checks.budgets import MeasuredOptimum, SpentBudgets, size_at
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.settings import Number, parse_number, show_number
 from slopecheck.verify.report.tex_text import prose
@@ -113,7 +113,7 @@ def _layout(settings: Settings, cost: Any) -> CurveLayout:
         ) from error
 
 
-def _allocate(layout: CurveLayout, minimum: Optimum, rank: float, budget: float) -> Allocation:
+def _allocate(layout: CurveLayout, minimum: MeasuredOptimum, rank: float, budget: float) -> Allocation:
     """Keep the minimum's ratio of width to rank, which is what holds it off the peak."""
     scales, width, peak, loss = layout.scales, minimum.sizes[1][0], rank, minimum.loss[0]
     if budget > minimum.budget * (1 + 1e-9):
@@ -127,7 +127,7 @@ def _allocate(layout: CurveLayout, minimum: Optimum, rank: float, budget: float)
     return Allocation(whole, samples, loss, round(peak))
 
 
-def _measure(design: BudgetSweep, settings: Settings, runner: Runner, seed: int) -> tuple[Optimum, float, int]:
+def _measure(design: BudgetSweep, settings: Settings, runner: Runner, seed: int) -> tuple[MeasuredOptimum, float, int]:
     """The minimum of the sweep's one curve, the rank there, and the number of trials."""
     plan = SpentBudgets(design, design.around, settings)
     if not plan.curves:
