@@ -25,7 +25,7 @@ _KEPT = SECTIONS | _INPUTS | DEFINING | commands(r"begin end left right label ta
 _END_OF_FILE = "end of file"
 
 
-class Expansion:
+class Expander:
     r"""Iterates over the tokens. \begin{x} becomes the one token `\begin x`. `unread` lists the files left out."""
 
     def __init__(self, path: Path) -> None:

@@ -25,7 +25,7 @@ from slopecheck.verify.loading.tex.chains import Chain
 from slopecheck.verify.loading.tex.comments import Comments
 from slopecheck.verify.loading.tex.cues import denial, is_defining, is_posed, odd_brackets, omission
 from slopecheck.verify.loading.tex.document import Part, parts_of
-from slopecheck.verify.loading.tex.expansion import Expansion
+from slopecheck.verify.loading.tex.expansion import Expander
 from slopecheck.verify.loading.tex.facts import Facts, Passage, passage_of, too_large
 from slopecheck.verify.loading.tex.relations import approach_of, conditions_in, related, without_limit
 from slopecheck.verify.loading.tex.rows import BINARY, DEFINES, DEFINES_RIGHT
@@ -33,7 +33,7 @@ from slopecheck.verify.loading.tex.rows import BINARY, DEFINES, DEFINES_RIGHT
 
 def paper_claims(path: Path) -> list[Claim]:
     """A claim for each link. One that cannot be judged is out of its domain, and a run lists it as skipped."""
-    expansion = Expansion(path)
+    expansion = Expander(path)
     try:
         parts = parts_of(expansion)
         checks = [*link_checks(parts), *(LinkCheck(file.file, file.line, file.reason) for file in expansion.unread)]
