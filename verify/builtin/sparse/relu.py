@@ -52,7 +52,6 @@ TOLERANCE = 0.05  # of the linear gap, around each rival
 CONTROL_TOLERANCE = 0.25
 SMALLEST_LOSS = 1e-9  # the Gram matrices lose smaller ones to rounding
 MOST_COORDINATES = 2**14
-FEWEST_TRIALS = 8
 GROUPS = 8
 SPARSE, DENSE, LINEAR = "ReLU, sparse", "ReLU, dense", "linear, sparse"
 
@@ -202,13 +201,13 @@ def relu_study(settings: Settings) -> Study:
         f"{LINEAR}, N": (relu.linear_curve, widths, {"variable": "N"}),
         f"{LINEAR}, D": (relu.linear_curve, samples, {"variable": "D"}),
     }
-    trials = {f"{SPARSE}, N": 12, f"{SPARSE}, D": 28, f"{LINEAR}, D": 64}
-    effort = settings.by_profile(quick=1, full=2)
+    fewest, *more = settings.by_profile(quick=(8, 16, 36, 64), full=(16, 24, 56, 128))
+    trials = dict(zip((f"{SPARSE}, N", f"{SPARSE}, D", f"{LINEAR}, D"), more, strict=True))
     sweeps = [
         Sweep(
             experiment,
             sizes[-1:],
-            effort * trials.get(name, FEWEST_TRIALS),
+            trials.get(name, fewest),
             {"model": model, "sizes": sizes, **arguments},
             name,
         )
