@@ -155,7 +155,7 @@ def linearise(model: nn.Module, forward: ForwardPass, loss: Tensor | None, mask:
     warn_of_rounding(dtypes)
     dtype = reduce(torch.promote_types, map(dtype_of, outputs), torch.float32)
     device = outputs[0][0]._input_metadata[outputs[0][1]].device
-    blank = _blank(sum(sizes), dtype, device)
+    blank = blank_vector(sum(sizes), dtype, device)
     send_back = partial(_partial_derivatives, outputs, None if loss is None else (edge_of(loss), loss.detach()), blank)
     scored, is_known = scored_rows(loss_graph, outputs)
     residual: Tensor | Callable[[], Tensor] = lambda: _cleared(_flat(send_back(1.0)), scored)  # noqa: E731
@@ -175,7 +175,7 @@ def linearise(model: nn.Module, forward: ForwardPass, loss: Tensor | None, mask:
 
 
 @lru_cache(maxsize=16)
-def _blank(length: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+def blank_vector(length: int, dtype: torch.dtype, device: torch.device) -> Tensor:
     with torch.inference_mode(False):
         return torch.zeros((), dtype=dtype, device=device).expand(length)
 

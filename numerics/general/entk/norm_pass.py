@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from slopecheck.numerics.general.entk.blocks import Block, results_of
-from slopecheck.numerics.general.entk.chain import ByRows
 from slopecheck.numerics.general.entk.digits import Digits, count
 from slopecheck.numerics.general.entk.gradients import lengths
 from slopecheck.numerics.general.entk.graph import Edge, Hooks
@@ -27,11 +26,11 @@ class NormPass:
     so they are done together after the pass.
     """
 
-    def __init__(self, at: Linearisation, blocks: Sequence[Block], samples: Digits, by_rows: ByRows) -> None:
+    def __init__(self, at: Linearisation, blocks: Sequence[Block], samples: Digits) -> None:
         self._at, self._samples = at, samples
         self._blocks: list[Block] = []
         self._readers: dict[Edge, list[int]] = {}
-        self._by_rows = by_rows
+        self._by_rows: dict[Edge, list[Tensor | None]] = {}  # for a layer's result, each weight's x, or None for a bias
         for block in blocks:
             if block.has_one_row_for_each(samples):
                 self._by_rows.setdefault(block.uses[0].result, []).append(block.uses[0].row_inputs)

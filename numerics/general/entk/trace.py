@@ -12,9 +12,8 @@ import torch
 from torch import Tensor
 
 from slopecheck.numerics.general.entk.blocks import find_blocks, shared_digits
-from slopecheck.numerics.general.entk.chain import linear_chain
 from slopecheck.numerics.general.entk.checks import MAX_PASSES, Probes
-from slopecheck.numerics.general.entk.digits import Digits, count, group, whole
+from slopecheck.numerics.general.entk.digits import Digits, count, group
 from slopecheck.numerics.general.entk.graph import shape_of
 from slopecheck.numerics.general.entk.linearisation import Linearisation
 from slopecheck.numerics.general.entk.norm_pass import NormPass
@@ -31,16 +30,18 @@ class Trace:
 
 
 def measure_trace(at: Linearisation, probes: Probes, signs: Signs) -> Trace:
-    chain = linear_chain(at)
-    blocks = [] if chain else find_blocks(at)
-    samples = whole(shape_of(at.outputs[0])[:1]) if chain else shared_digits(blocks, at.outputs)
+    blocks = find_blocks(at)
+    samples = shared_digits(blocks, at.outputs)
     general = tuple(dict.fromkeys(block.name for block in blocks if not block.digits))
-    squared_norms = NormPass(at, blocks, samples, chain or {}).squared_norms
+    squared_norms = NormPass(at, blocks, samples).squared_norms
     if probes == "exact" or _exact_passes(at, samples) <= probes:
         passes = basis_passes(at, samples, "an exact χ_net", "estimate it with probes=4")
         return Trace(sum(sum(squared_norms(v)) for v in basis_vectors(at, passes)), 0.0, math.inf, general)
-    draws = [squared_norms(_signs(at, signs)) for _ in range(probes)]
-    return Trace(sum(map(sum, draws)) / probes, *_variance(draws), general)
+    return trace_of_draws([squared_norms(_signs(at, signs)) for _ in range(probes)], general)
+
+
+def trace_of_draws(draws: list[list[float]], general: tuple[str, ...]) -> Trace:
+    return Trace(sum(map(sum, draws)) / len(draws), *_variance(draws), general)
 
 
 def _exact_passes(at: Linearisation, samples: Digits) -> int:

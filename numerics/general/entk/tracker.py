@@ -17,6 +17,7 @@ from slopecheck.numerics.general.entk.forward_pass import OutputMarker, output_e
 from slopecheck.numerics.general.entk.graph import Node
 from slopecheck.numerics.general.entk.isolation import isolated, require_module
 from slopecheck.numerics.general.entk.linearisation import linearise, require_loss
+from slopecheck.numerics.general.entk.perceptron import probe_perceptron
 from slopecheck.numerics.general.entk.precision import without_autocast
 from slopecheck.numerics.general.entk.probe import Gradient, squared_norm
 from slopecheck.numerics.general.entk.result import Piece, crossed, joined, normalised
@@ -150,17 +151,21 @@ class Tracker:
         self.close()
 
     def _measure(self, loss: Tensor, output: Any, mask: Tensor | None) -> None:
-        forward = self.marker.behind(loss) if output is None else read_forward_pass(output_edges(output), loss)
-        custom = forward.graph.of_kind("Custom") + forward.loss_graph.of_kind("Custom")
-        if any(map(_records_a_static_graph, custom)):
-            self._skipped = True
-            warnings.warn(f"step {self.step} has no row, since DDP's static_graph is recording it", stacklevel=3)
-            return
-        # A backward pass changes state only through checkpointed layers, which run again, or a custom Function.
-        stateful = custom or any(module._buffers for module in self._model.modules())
-        with isolated(self._model, runs_forward=False) if stateful else nullcontext(), without_autocast(loss.device):
-            at = linearise(self._model, forward, loss, mask)
-            trace = measure_trace(at, self._probes, self._signs)
+        has_buffers = any(module._buffers for module in self._model.modules())
+        plain = output is None and mask is None and self._probes == 1 and not (self._normalise or has_buffers)
+        if not (found := probe_perceptron(self._model, loss, self.marker, self._signs) if plain else None):
+            forward = self.marker.behind(loss) if output is None else read_forward_pass(output_edges(output), loss)
+            custom = forward.graph.of_kind("Custom") + forward.loss_graph.of_kind("Custom")
+            if any(map(_records_a_static_graph, custom)):
+                self._skipped = True
+                warnings.warn(f"step {self.step} has no row, since DDP's static_graph is recording it", stacklevel=3)
+                return
+            # A backward pass changes state only through checkpointed layers, which run again, or a custom Function.
+            state = isolated(self._model, runs_forward=False) if custom or has_buffers else nullcontext()
+            with state, without_autocast(loss.device):
+                at = linearise(self._model, forward, loss, mask)
+                found = at, measure_trace(at, self._probes, self._signs)
+        at, trace = found
         step = self._open = self._open or _MicroBatches(self.step)
         total = None if self._accumulate == 1 else step.total
         self._waiting.append(

@@ -221,18 +221,18 @@ def test_the_model_stays_copyable_and_no_graph_is_kept(model):
     assert not model._forward_hooks
 
 
-def test_a_measured_step_frees_its_tensors_without_the_garbage_collector(model, monkeypatch):
-    residuals, linearise = [], tracker_module.linearise
+@pytest.mark.parametrize("probes", [1, 2])  # the short way of a perceptron, and the general one
+def test_a_measured_step_frees_its_tensors_without_the_garbage_collector(model, monkeypatch, probes):
+    residuals, step_gradient = [], tracker_module.StepGradient
 
-    def watched(*arguments):
-        at = linearise(*arguments)
+    def watched(model, at, *arguments, **named):
         residuals.append(weakref.ref(at.residual))
-        return at
+        return step_gradient(model, at, *arguments, **named)
 
-    monkeypatch.setattr(tracker_module, "linearise", watched)
+    monkeypatch.setattr(tracker_module, "StepGradient", watched)
     gc.disable()
     try:
-        train(model, Tracker(model), 2)
+        train(model, Tracker(model, probes=probes), 2)
         assert [residual() for residual in residuals] == [None, None]
     finally:
         gc.enable()
