@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from slopecheck.verify.core.results import Results
 
 HOW_TO_READ = (
-    "Each link is shown as it was read. It is supported if it holds at every point that was tried, and refuted only "
-    "if it fails on every reasonable reading."
+    "A link is one relation of a displayed formula, and is shown as it was read. It is supported if it holds at every "
+    "point that was tried, and refuted only if it fails on every reasonable reading."
 )
 _KINDS = {
     "definition": "definitions or conditions",
@@ -45,6 +45,14 @@ def judged(results: Results) -> list[Entry]:
 
 def skipped(results: Results) -> list[Entry]:
     return [Entry(s.file, s.line, "skipped", s.reason, s.advice, s.latex) for s in results.skipped]
+
+
+def by_verdict(results: Results) -> list[tuple[str, list[Entry]]]:
+    """The links under their headings, those that need a look first."""
+    entries = [*judged(results), *skipped(results)]
+    order = ("refuted", "inconclusive", "supported", "out-of-domain", "skipped")
+    groups = {verdict: [entry for entry in entries if entry.verdict == verdict] for verdict in order}
+    return [(f"{verdict.capitalize()} links", group) for verdict, group in groups.items() if group]
 
 
 def tally(results: Results) -> str:

@@ -76,6 +76,12 @@ def test_a_grid_is_named_and_derived_once_and_each_point_links_to_its_section(ma
     assert page.count("The long way") == 1 and "It is that of grid[alpha=-1/2,b=2]." in page
 
 
+def test_a_papers_refuted_links_come_first(make_claim):
+    links = [make_claim(file="a.tex", line=1), make_claim(file="a.tex", line=2, status="refuted")]
+    for document in (report_html(Results(claims=links), []), report_tex(Results(claims=links), [])):
+        assert document.index("Refuted links") < document.index("a.tex:2") < document.index("Supported links")
+
+
 def test_letters_are_printed_where_a_font_has_them(make_claim, pdflatex, tmp_path):
     source = report_tex(Results(claims=[make_claim(id="закон", statement="Потери 損失 שלום")]), [[]])
     assert "U+04" not in source and "[U+05E9]" in source
