@@ -22,6 +22,11 @@ def test_an_example_is_supported_and_uses_only_public_names(name):
     assert set(re.findall(r"(?:from|import) (slopecheck\S*)", path.read_text())) <= {"slopecheck.verify"}
 
 
+def as_shown(text):
+    """Without its spacing, or the digits of a measurement, which depend on the release of NumPy."""
+    return re.sub(r"\d\.\d{3,}", "#", " ".join(text.split()))
+
+
 @pytest.mark.parametrize("page", ["tutorial.md", "claims.md", "verdicts.md"])
 def test_the_code_of_a_page_runs_and_prints_what_it_shows(page, cli, tmp_path, capsys):
     """A block that starts with a file name is saved. Commands and scripts are run, and `text` is what they printed."""
@@ -45,7 +50,7 @@ def test_the_code_of_a_page_runs_and_prints_what_it_shows(page, cli, tmp_path, c
                 assert outcome.code == expected, outcome
                 printed = outcome.out
         elif language == "text":
-            assert all(" ".join(line.split()) in " ".join(printed.split()) for line in code.splitlines()), printed
+            assert all(as_shown(line) in as_shown(printed) for line in code.splitlines()), printed
 
 
 @pytest.mark.parametrize(

@@ -311,7 +311,7 @@ class Chain:
         name = rf"\text{{{self.law.y_label}}}" if re.fullmatch(r"[A-Za-z ,-]+", self.law.y_label) else "y"
         power = f"{{{size}}}^{{{term.exponent:.4g}}}"
         if term.log_power:
-            power += rf" (\log {size})^{{{term.log_power:.4g}}}"
+            power += rf" \log {size}" if term.log_power == 1 else rf" (\log {size})^{{{term.log_power:.4g}}}"
         if self.prefactor_tolerance is None:
             return rf"{name} \propto {power}"
         return rf"{name} \sim {sympy.latex(sympy.Float(term.prefactor, 4))} \, {power}"

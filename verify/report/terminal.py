@@ -1,9 +1,9 @@
 """Results in the terminal. Text is passed to rich as `Text`, which it never reads as markup."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from slopecheck.verify.core.results import ClaimResult, Link, Results, RivalResult
@@ -13,6 +13,8 @@ from slopecheck.verify.report.numbers import significant
 
 COLOURS = {"supported": "green", "refuted": "bold red", "inconclusive": "yellow", "out-of-domain": "dim"}
 HEADINGS = ("claim", "predicted", "fitted", "99% interval", "tol.", "rivals", "verdict")
+# A command or a formula that ends a message is printed on one line, so that it can be copied.
+_TO_COPY = re.compile(r"(?<=: )(?=slopecheck \w+ )|(?<=It holds with the right side )")
 
 
 def print_summary(results: Results, console: Console) -> None:
@@ -86,8 +88,12 @@ def _rival_line(rival: RivalResult) -> str:
 def _print_reason(claim: ClaimResult, console: Console) -> None:
     name = printable(claim.id, console, "bold")
     console.print(Text.assemble(name, ": ", (wording.verdict(claim), COLOURS[claim.status])))
-    for line in filter(None, (claim.reason, claim.advice)):
-        console.print(Padding(printable(line, console), (0, 0, 0, 2), expand=False))
+    for text in (claim.reason, claim.advice):
+        prose, *to_copy = _TO_COPY.split(text, maxsplit=1)
+        lines = printable(prose, console).wrap(console, max(1, console.width - 2)) if prose.strip() else []
+        for line in [*lines, *(Text("  ") + printable(piece, console) for piece in to_copy)]:
+            line.rstrip()
+            console.print(Text("  ") + line, soft_wrap=True)
     console.print()
 
 

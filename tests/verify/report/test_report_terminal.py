@@ -25,6 +25,12 @@ def test_reasons_come_first_and_the_run_ends_on_the_table(make_claim):
     assert " ".join(lines[-1].split()) == "sparse.alpha-d 1.15 1.1492 [1.1432, 1.1553] 2% 1/1 supported"
 
 
+def test_a_command_and_a_corrected_formula_can_be_copied_from_one_line(make_claim):
+    formula, command = " + ".join(["gamma(a - 1)"] * 9), "slopecheck verify " + "a/long/path.py " * 8 + "--settle 10min"
+    claim = make_claim(status="refuted", reason=f"It holds with the right side {formula}.", advice=f"Run: {command}")
+    assert printed(claim).splitlines()[2:5] == [f"    {formula}.", "  Run:", f"    {command}"]
+
+
 def test_expected_and_unexpected_verdicts_are_marked(make_claim):
     assert printed(make_claim(status="refuted", expected="refuted")).split()[-1] == "(expected)"
     assert printed(make_claim(expected="refuted")).split()[-1] == "(unexpected)"
