@@ -42,6 +42,10 @@ class Cost:
             return np.log(column_values(self.program, at) / budget).reshape(first.shape)
 
         first = np.exp(log_first)
+        at_one = excess(np.zeros(first.shape), first)
+        guess = at_one / (at_one - excess(np.full(first.shape, REACH), first)) * REACH  # right for a power of the size
+        if (np.abs(excess(guess, first)) <= 1e-13).all():
+            return {self.first: first, self.second: np.where(np.abs(guess) < REACH, np.exp(guess), np.nan)}
         found = find_root(excess, (-REACH, REACH), args=(first,), tolerances={"fatol": 1e-13})
         return {self.first: first, self.second: np.where(found.success, np.exp(found.x), np.nan)}
 

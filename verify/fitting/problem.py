@@ -88,7 +88,7 @@ class Problem:
 
     def influence(self, residuals: Floats) -> Floats:
         """ρ′(r)."""
-        return np.clip(residuals, -self.delta, self.delta) if self.is_robust else residuals
+        return residuals.clip(-self.delta, self.delta) if self.is_robust else residuals
 
     def cost(self, residuals: Floats, weights: Any = None) -> Floats:
         """Σ ρ(r) for each row of residuals, and infinity where that has no value."""

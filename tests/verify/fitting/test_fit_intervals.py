@@ -60,8 +60,11 @@ def test_copies_of_a_run_add_nothing_once_they_are_grouped(copies):
     assert grouped == pytest.approx(once, rel=0.3) and ungrouped < once / 2
 
 
-def test_intervals_hold_the_true_exponent():
+def test_intervals_hold_the_true_exponent(monkeypatch):
     """At 99%, three misses in 40 have a chance of under 1%. benchmarks/fit.py measures the rate."""
+    # No interval depends on the search for diverged runs or on the plots, and they are a third of the time.
+    monkeypatch.setattr("slopecheck.verify.fitting.diagnosis.far_from_law", lambda *_: np.zeros(10, dtype=bool))
+    monkeypatch.setattr("slopecheck.verify.fitting.fit.fit_plots", lambda *_: ())
     n, misses = np.geomspace(1e6, 1e10, 10), 0
     for seed in range(40):
         loss = (1.7 + 400 / n**0.34) * np.exp(0.005 * np.random.default_rng(seed).normal(size=len(n)))
