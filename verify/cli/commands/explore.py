@@ -12,6 +12,7 @@ import typer
 
 from slopecheck.verify.cli import running, tables
 from slopecheck.verify.cli.options import SetOption, print_json
+from slopecheck.verify.cli.run_options import RunOptions, with_run_options
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.files import require_writable
 from slopecheck.verify.core.settings import parse_settings, show_number
@@ -42,7 +43,7 @@ NO_CLAIM = (
 Found = tuple["Exploration", Path, str | None]
 
 
-@running.with_run_options(but=["assignments", "profile", "effort", "settle", "out"])
+@with_run_options(but=["assignments", "profile", "effort", "settle", "out"])
 def command(
     context: typer.Context,
     data: Annotated[list[str], typer.Argument(metavar="DATA... | FILE.py:FUNCTION", help="Tables, or a simulator.")],
@@ -68,7 +69,7 @@ def command(
         Path, typer.Option("--out", metavar="DIR", help="Where the plots and the claim go.")
     ] = DEFAULT_FOLDER,
     *,
-    options: running.RunOptions,
+    options: RunOptions,
 ) -> None:
     """Show local slopes and the forms that fit, and write a claim file to start from."""
     simulates = any(re.search(r"\.py(:|$)", each, re.I) for each in data)
@@ -129,7 +130,7 @@ def _of_table(
 
 
 def _of_simulator(
-    target: str, sizes: str, trials: int, x: str | None, y: str | None, statistic: str, options: running.RunOptions
+    target: str, sizes: str, trials: int, x: str | None, y: str | None, statistic: str, options: RunOptions
 ) -> Found:
     from slopecheck.verify.claims.run import measure
     from slopecheck.verify.cli.progress import show_progress

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from slopecheck.verify.cli.running import REMOTE, RunOptions, run_and_report, with_run_options
+from slopecheck.verify.cli.run_options import REMOTE, RunOptions, with_run_options
+from slopecheck.verify.cli.running import run_and_report
 
 if TYPE_CHECKING:
     from slopecheck.verify.claims.claim import Claim

@@ -8,7 +8,8 @@ import typer
 
 from slopecheck.verify.claims.grid import parse_axes
 from slopecheck.verify.cli.options import print_json
-from slopecheck.verify.cli.running import REMOTE, RunOptions, TargetsArgument, open_runner, with_run_options
+from slopecheck.verify.cli.run_options import REMOTE, RunOptions, TargetsArgument, with_run_options
+from slopecheck.verify.cli.running import open_runner
 from slopecheck.verify.core.errors import InputError
 
 

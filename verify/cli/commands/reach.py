@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from slopecheck.verify.cli.running import RunOptions, run_and_report, with_run_options
+from slopecheck.verify.cli.run_options import RunOptions, with_run_options
+from slopecheck.verify.cli.running import run_and_report
 from slopecheck.verify.core.errors import InputError, unknown_name
 
 if TYPE_CHECKING:

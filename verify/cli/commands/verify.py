@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from slopecheck.verify.cli.running import RunOptions, TargetsArgument, run_and_report, with_run_options
+from slopecheck.verify.cli.run_options import RunOptions, TargetsArgument, with_run_options
+from slopecheck.verify.cli.running import run_and_report
 
 if TYPE_CHECKING:
     from slopecheck.verify.claims.claim import Claim
