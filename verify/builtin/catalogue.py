@@ -20,8 +20,9 @@ class Entry:
 
 @dataclass(frozen=True)
 class Theory:
-    """The module of a claim holds a Claim with its id, that of the derivations has `derive_sections`, that of a
-    quantity `evaluate`, and that of an experiment `sizes_of`, `named_sweep` and `in_both_sizes`."""
+    """The module of a claim holds a Claim with its id, that of the derivations has `exact_values` and
+    `derive_sections`, that of a quantity `evaluate`, and that of an experiment `sizes_of`, `named_sweep` and
+    `in_both_sizes`."""
 
     derivations: Entry
     claims: tuple[Entry, ...]

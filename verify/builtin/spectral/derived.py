@@ -7,7 +7,10 @@ import sympy
 
 from slopecheck.theory.sparse.model import FINITE_VARIANCE, alpha1, alpha2, eta
 from slopecheck.theory.spectral import descent, identity, sparse_kernel
+from slopecheck.verify.builtin.sparse.commands.derived import exact_values
 from slopecheck.verify.report.derivations import Result, Section, Values
+
+__all__ = ["derive_sections", "exact_values"]  # its parameters are those of the sparse model
 
 
 def derive_sections(values: Values) -> list[Section]:

@@ -93,24 +93,22 @@ def _theory(
         option = "--cost" if cost != DEFAULT_COST else "the budget"
         raise InputError(f"the {theory} theory has no compute frontier: leave {option} out")
 
-    from slopecheck.verify.builtin.sparse.commands import derived as sparse
-    from slopecheck.verify.builtin.sparse.commands.evaluations import require_valid
     from slopecheck.verify.report import derivations
 
-    require_valid(given)
-    values = sparse.exact_values(given)
+    module = THEORIES[theory].derivations.load()
+    values = module.exact_values(given)
     parameters = {symbol.name: show_number(given[symbol.name]) for symbol in values}
     heading: dict[str, object] = {"theory": theory, "parameters": parameters}
     plan = None
     if theory == "sparse":
-        cost_model = sparse.parse_cost(cost)
-        sections, heading["cost"] = sparse.derive_sections(values, cost_model), str(cost_model)
+        cost_model = module.parse_cost(cost)
+        sections, heading["cost"] = module.derive_sections(values, cost_model), str(cost_model)
         if compute is not None:
             from slopecheck.verify.builtin.sparse.commands.planning import plan_budget
 
             plan = plan_budget(compute, given, cost_model, seed)
     else:
-        sections = THEORIES[theory].derivations.load().derive_sections(values)
+        sections = module.derive_sections(values)
     if unused := [name for name in given if name not in parameters]:
         typer.echo(f"note: the laws are limits, so they do not use {', '.join(unused)}; `eval` does", err=True)
     if as_json:

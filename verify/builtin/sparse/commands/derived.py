@@ -10,6 +10,7 @@ from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.parser import parse_formula
 from slopecheck.theory.sparse import descent, frontier, laws, surface
 from slopecheck.theory.sparse.model import FINITE_VARIANCE, D, N, alpha1, alpha2, eta
+from slopecheck.verify.builtin.sparse.commands.evaluations import require_valid
 from slopecheck.verify.core.settings import Number
 from slopecheck.verify.report.derivations import MOMENTUM, Result, Section, Values
 
@@ -27,6 +28,7 @@ def parse_cost(text: str) -> sympy.Expr:
 
 def exact_values(given: Mapping[str, Number]) -> Values:
     """The parameters that the limits depend on. The sizes are the limits' own variables."""
+    require_valid(given)
     return {symbol: sympy.Rational(given[symbol.name]) for symbol in (alpha1, alpha2, eta) if symbol.name in given}
 
 
