@@ -106,12 +106,8 @@ def workers() -> None:
 
         return whole_sweep
 
-    # A run of many claims starts its workers once, so both figures matter.
-    with Runner(2) as started:
-        started.run(Sweep(sweep.experiment, [100], 400, sweep.arguments))
-        contenders = (run(1), 1), (run(2), 1), (lambda: started.run(sweep, next(SEEDS)), 1)
-        one, cold, warm = interleaved(*contenders, rounds=2, clock=time.perf_counter)
-    print(f"sweep: {one:.1f} s on one worker; on two, {one / warm:.2f} times faster, {one / cold:.2f} with their start")
+    one, two = interleaved((run(1), 1), (run(2), 1), rounds=3)
+    print(f"sweep: {one:.1f} s on one worker; on two, {one / two:.2f} times faster, counting their start")
 
 
 def start_up() -> None:
