@@ -29,11 +29,14 @@ def probe_perceptron(
 
     The graphs list their nodes and no more, which is all that the step's own pass is compared with.
     """
-    dtype, loss_nodes = loss.dtype, _plain_loss(loss, marker)
-    if not loss_nodes or dtype not in (torch.float32, torch.float64) or torch._C._is_any_autocast_enabled():
+    if (dtype := loss.dtype) not in (torch.float32, torch.float64) or torch._C._is_any_autocast_enabled():
         return None
-    output = loss_nodes[-1].next_functions[0]
-    if output not in marker or not (found := _layers(output)):
+    try:
+        if not (loss_nodes := _plain_loss(loss, marker)):
+            return None
+        if (output := loss_nodes[-1].next_functions[0]) not in marker or not (found := _layers(output)):
+            return None
+    except RuntimeError:  # the saved tensors are gone, which the general way explains
         return None
     layers, nodes, leaves = found
     names = {id(weight): name for name, weight in model.named_parameters()}
@@ -88,7 +91,9 @@ def _layers(edge: Edge) -> tuple[list[_Layer], list[Node], list[Edge]] | None:
             and node._saved_alpha == node._saved_beta == 1
         ):
             return None
-        layers.append(_Layer(edge, node._saved_mat1 if has_bias else node._saved_self, has_bias))
+        if (inputs := node._saved_mat1 if has_bias else node._saved_self).layout != torch.strided:
+            return None
+        layers.append(_Layer(edge, inputs, has_bias))
         leaves += own
         nodes.append(turned)
         edge = operands[-2]

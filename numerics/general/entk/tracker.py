@@ -122,7 +122,12 @@ class Tracker:
             self._drop_unfinished()
             self._skipped = False
         if self.due and not self._skipped:
-            self._measure(loss, output, mask)
+            try:
+                self._measure(loss, output, mask)
+            except RuntimeError as error:
+                if "through the graph a second time" not in str(error):
+                    raise
+                raise ExperimentError("the loss's graph has been freed: measure before backward()") from error
         self._observed += 1
         if self._observed == self._accumulate:
             self.end_step()

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from slopecheck.numerics import Tracker
+from slopecheck.numerics import ExperimentError, Tracker
 from slopecheck.numerics.general.entk import tracker
 from slopecheck.numerics.general.entk.perceptron import ACTIVATIONS, probe_perceptron
 
@@ -82,3 +82,21 @@ def test_an_exact_value_and_a_norm_that_overflows_are_left_to_the_general_way(mo
     assert not recognised(monkeypatch, lambda: [nn.Linear(4, 1)], PLAIN_LOSSES["squared error"])
     huge = {"scale": 1e20, "dtype": torch.float32}
     assert not recognised(monkeypatch, PERCEPTRONS["one layer"], PLAIN_LOSSES["cross-entropy"], **huge)
+
+
+class Sparse(nn.Module):
+    def forward(self, x):
+        return x.to_sparse()
+
+
+def test_sparse_inputs_are_left_to_the_general_way(monkeypatch):
+    assert not recognised(monkeypatch, lambda: [Sparse(), nn.Linear(4, 3)], PLAIN_LOSSES["cross-entropy"])
+
+
+@pytest.mark.parametrize("loss", PLAIN_LOSSES)
+def test_a_loss_that_is_observed_after_its_backward_pass_is_refused(loss):
+    model = nn.Linear(4, 3)
+    with Tracker(model) as tracking:
+        (found := PLAIN_LOSSES[loss](model(torch.ones(6, 4)))).backward()
+        with pytest.raises(ExperimentError, match="measure before backward"):
+            tracking.observe(found)
