@@ -90,7 +90,7 @@ def _print_reason(claim: ClaimResult, console: Console) -> None:
     console.print(Text.assemble(name, ": ", (wording.verdict(claim), COLOURS[claim.status])))
     for text in (claim.reason, claim.advice):
         prose, *to_copy = _TO_COPY.split(text, maxsplit=1)
-        lines = printable(prose, console).wrap(console, max(1, console.width - 2)) if prose.strip() else []
+        lines = list(printable(prose, console).wrap(console, max(1, console.width - 2))) if prose.strip() else []
         for line in [*lines, *(Text("  ") + printable(piece, console) for piece in to_copy)]:
             line.rstrip()
             console.print(Text("  ") + line, soft_wrap=True)
