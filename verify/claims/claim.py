@@ -14,6 +14,7 @@ from slopecheck.theory.general.formulas.parser import defined_tree, free_names, 
 from slopecheck.theory.general.formulas.symbolic import to_sympy, to_tree
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.verify.claims.grid import read_grid
+from slopecheck.verify.claims.symbol_signs import with_declared_signs
 from slopecheck.verify.core.errors import InputError, unknown_name
 from slopecheck.verify.core.results import Finding, Status
 from slopecheck.verify.core.settings import Number, as_number, as_size
@@ -186,7 +187,8 @@ class Claim:
         for name in ("assumptions", "requirements"):
             given = getattr(self, name)
             listed = [given] if isinstance(given, sympy.Basic | str | bool) else given
-            object.__setattr__(self, name, tuple(read for each in listed for read in self._relations(each)))
+            relations = [read for each in listed for read in self._relations(each)]
+            object.__setattr__(self, name, with_declared_signs(relations, self.check, self.parameters))
         for status in self.expected.values() if isinstance(self.expected, Mapping) else [self.expected]:
             if status not in get_args(Status):
                 raise unknown_name("verdict", str(status), get_args(Status))

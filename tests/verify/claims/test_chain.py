@@ -163,7 +163,9 @@ def test_an_assumption_that_sympy_takes_for_granted_still_bounds_the_domain():
     claim = Claim("mine", PowerLaw(n**-k, Sweep(smallest_of_n, SIZES)), parameters={"k": 1}, assumptions=[k > 0])
     (outside,) = run_claims(claim, {"k": -1}).claims
     assert (outside.status, [each.text for each in outside.assumptions]) == ("out-of-domain", ["k > 0"])
-    assert not plan_claim(claim, {}).broken and not plan_claim(replace(claim, parameters={"k": -1}), {}).broken
+    assert plan_claim(replace(claim, check=lambda settings: claim.check), {"k": 0}).broken  # as from a Python file
+    assert not plan_claim(claim, {}).broken
+    assert not plan_claim(replace(claim, parameters={"k": -1}, assumptions=[k > 0]), {}).broken
 
 
 @pytest.mark.parametrize(("gap", "status"), [(0.5, "supported"), (0.6, "refuted")])
