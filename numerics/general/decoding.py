@@ -2,6 +2,7 @@
 
 import logging
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 
 from bs4 import UnicodeDammit
 
@@ -17,7 +18,10 @@ def decode(content: bytes) -> str:
     >>> {decode("α, 5 €\\r\\n".encode(name)) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32")}
     {'α, 5 €\\r\\n'}
     """
-    return UnicodeDammit(content, user_encodings=[*_unmarked(content[:200]), *ENCODINGS]).unicode_markup or ""
+    unmarked = _unmarked(content[:200])
+    if len(content) % 2 and (unmarked or content.startswith((BOM_UTF16_LE, BOM_UTF16_BE))):
+        content += b"\0"  # or one stray byte at its end would have the whole file read as Windows-1252
+    return UnicodeDammit(content, user_encodings=[*unmarked, *ENCODINGS]).unicode_markup or ""
 
 
 def _unmarked(start: bytes) -> list[str]:

@@ -35,13 +35,16 @@ def as_text(content: bytes, source: str) -> str:
     if "\0" in text and (text.startswith("PK") or len(_CONTROL.findall(text[:2000])) > 5):
         raise InputError(f"{source} is not plain text: unpack it, or save it as UTF-8 text")
     if "\0" in text and _is_garbled(text):
-        raise InputError(f"{source} looks like UTF-16 that is cut short or joined to other text: save it as UTF-8 text")
+        raise InputError(f"{source} looks like UTF-16 that is damaged or joined to other text: save it as UTF-8 text")
     return re.sub(r"\r\r?\n|\r", "\n", text.replace("\0", "").rstrip("\x1a"))
 
 
 def _is_garbled(text: str) -> bool:
     """Whether UTF-16 was read a byte at a time, and holds more than the Latin-1 that survives that."""
-    line = text.rfind("\n", 0, max(text.find("\0") - 1, 0)) + 1
+    first = max(text.find("\0") - 1, 0)
+    line = text.rfind("\n", 0, first) + 1
+    if line and text[first] in "\r\n":  # a row in UTF-16 has a zero before its end, so this row is a plain one
+        line = first
     return bool(re.search(r"(?:[^\0]\0){3}", text) and re.search(r"[^\0]{2}", text[line:].rstrip("\x1a")))
 
 

@@ -265,7 +265,18 @@ def test_wide_text_with_no_mark_keeps_every_character(tmp_path, encoding, name):
 @pytest.mark.parametrize("text", ["中,loss\n10,3\n20,2\n", "N,loss\n10,−3\n20,2\n", "N,loss,run\n10,3,я\n"])
 def test_wide_text_that_cannot_be_decoded_is_never_garbled(tmp_path, encoding, text):
     with pytest.raises(InputError, match="save it as UTF-8"):
-        table_of(tmp_path, text.encode(encoding) + b"3")
+        table_of(tmp_path, text.encode(encoding) + b"\xdc\xdc")  # half of a surrogate pair
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
+def test_a_plain_line_end_after_wide_text_changes_nothing(tmp_path, encoding):
+    table = table_of(tmp_path, "размер,loss\r\n10,−3\r\n20,2".encode(encoding) + b"\n")
+    assert (table.numbers("размер").tolist(), table.numbers("loss").tolist()) == ([10, 20], [-3, 2])
+
+
+def test_wide_rows_after_a_last_row_with_no_line_end_are_read(tmp_path):
+    table = table_of(tmp_path, "α,loss\n10,3\n20,2".encode() + "\r\n30,1\r\n".encode("utf-16-le"))
+    assert table.numbers("α").tolist() == [10, 20, 30]
 
 
 @pytest.mark.parametrize("name", ["α", "α1"])
