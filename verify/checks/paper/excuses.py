@@ -1,10 +1,8 @@
 """Why a link that fails may still be no error. A link is refuted only when none of these applies."""
 
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 from itertools import islice
 
 import sympy
@@ -17,39 +15,41 @@ from slopecheck.theory.general.formulas.rewriting import ZERO
 from slopecheck.theory.general.formulas.symbolic import to_sympy
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.theory.general.steps.statement import INEQUALITIES, Span, Statement, statement_of
-from slopecheck.verify.checks.paper.link import PaperLink, Tie
-from slopecheck.verify.checks.paper.notation import changing_constant, other_meaning
-from slopecheck.verify.checks.paper.readings import COUNTING, Reading, gap_of, readings_of
+from slopecheck.verify.checks.paper.evidence import WORKED_OUT, Evidence
+from slopecheck.verify.checks.paper.link import Tie
+from slopecheck.verify.checks.paper.notation import (
+    RING,
+    changing_constant,
+    has_only_counts,
+    indexed_above,
+    is_added,
+    other_meaning,
+    out_of_order,
+    stands_bare,
+)
+from slopecheck.verify.checks.paper.readings import COUNTING, gap_of
 from slopecheck.verify.checks.paper.region import with_negatives
-from slopecheck.verify.checks.paper.slips import is_off_by_a_constant, is_one_slip_away, skeleton
-from slopecheck.verify.checks.paper.survey import Survey, scatter, solution, survey
+from slopecheck.verify.checks.paper.slips import is_off_by_a_constant, mended
+from slopecheck.verify.checks.paper.survey import scatter, solution, survey
 
 RELATES = "it only relates its symbols"
 MEANING = "it may rest on what its symbols mean"
 _POSITIVE = frozenset("nNMD") | {"eta", "epsilon", "varepsilon", "delta"}  # by custom
-_FLAT_IN_PLACES = {"floor", "ceil", "min", "max", "abs", "sign"}
-_WORKED_OUT = {"sum", "product", "integral", "expect", "diff", "minimum"}
 
 
 @dataclass(frozen=True)
-class Suspect:
-    """A reading of a link that fails at some of the points `found`."""
-
-    link: PaperLink
-    reading: Reading
-    found: Survey
-
-    @property
-    def statement(self) -> Statement:
-        return self.reading.statement
-
+class Suspect(Evidence):
     def excuse(self) -> str:
         if self.link.doubt:
             return self.link.doubt
+        if cue := self._cue():
+            return cue
+        if self.is_odd_one_out and not self._changing():
+            return self._negative() or self._imaginary()
         is_firm = self.reading.standing in {"stated", "firm"}
         if not is_firm and (self.reading.standing != "loose" or not self._is_plain_slip()):
             return "it rests on a definition that may no longer apply"
-        if (self.link.is_required and self.is_stated) or self._is_odd_one_out():
+        if self.link.is_required and self.is_stated:
             return ""
         integrals = (part for part in gap_of(self.statement).walk() if part.kind == "integral")
         if not self.found.failed and any(map(singular_points, integrals)):
@@ -60,61 +60,20 @@ class Suspect:
             excuse = self._for_bound() if self.statement.relation in INEQUALITIES else self._for_equation()
         return excuse or self._notation() or self._negative() or self._imaginary() or self._tied()
 
-    @cached_property
-    def names(self) -> tuple[frozenset[str], frozenset[str]]:
-        sizes = self.statement.sizes
-        return self.statement.left.free.difference(sizes), self.statement.right.free.difference(sizes)
-
-    @cached_property
-    def lone(self) -> frozenset[str]:
-        """The symbols that stand on one side only, and matter there."""
-        return frozenset(name for name in self.names[0] ^ self.names[1] if self._matters(name))
-
-    def _matters(self, name: str) -> bool:
-        if self.statement.limits or len(self.found.failed) < 2 or gap_of(self.statement).kinds & _FLAT_IN_PLACES:
-            return True
-        point, first = self.found.failed[0]
-        values = [other[name] for other, _ in self.found.failed if other[name] != point[name]]
-        moved = survey(self.statement, [{**point, name: value} for value in values[:2]]).failed
-        pairs = [pair for _, again in moved for pair in ((first.left, again.left), (first.right, again.right))]
-        return not pairs or not all(
-            isinstance(a, Estimate) and isinstance(b, Estimate) and abs(a.value - b.value) <= 10 * (a.radius + b.radius)
-            for a, b in pairs
-        )
-
-    @property
-    def is_stated(self) -> bool:
-        return self.reading.stated.union(x.variable for x in self.link.limits) >= self.names[0] | self.names[1]
-
-    @property
-    def is_abstract(self) -> bool:
-        """Whether it has arbitrary sequences, or parts of unknown meaning."""
-        gap = gap_of(self.statement)
-        return "element" in gap.kinds or any(map(is_opaque, gap.free))
-
-    @property
-    def works_out(self) -> bool:
-        """Whether it evaluates a sum, an integral or a limit whose terms are given."""
-        left, right = self.statement.left, self.statement.right
-        is_fixed_point = any(side.kind == "name" for side in (left, right)) and self.link.role == "opens"
-        varying = {node.args[1].name for node in left.walk() if node.kind == "diff"}
-        unknown = left.free - varying - self.reading.stated  # They may be what a differential equation asks for.
-        is_condition = bool(varying) and (bool(unknown) or (not right.free and self.link.is_posed))
-        has_operator = bool((left.kinds | right.kinds) & _WORKED_OUT) or self.link.is_limit
-        return (
-            has_operator and not self.is_abstract and not (is_fixed_point and self.link.is_posed) and not is_condition
-        )
-
-    @property
-    def is_bare(self) -> bool:
-        """Whether each symbol occurs once, as in ND = C or ηλ ≤ 2, so that there is nothing to rearrange."""
-        counts = Counter(node.name for node in gap_of(self.statement).walk() if node.kind == "name")
-        return bool(counts) and max(counts.values()) == 1
-
-    @cached_property
-    def is_slip(self) -> bool:
-        failed = self.found.failed
-        return is_off_by_a_constant(failed) or (len(failed) > 2 and is_one_slip_away(self.statement, failed[:8]))
+    def _cue(self) -> str:
+        """What the prose says of a whole display need not be meant of a link in it that is an evident slip."""
+        cues, is_step = self.link.cues, self.link.role == "aligned" or self.link.is_chained or self.works_out
+        is_arithmetic = cues == {"approximation"} and not self.statement.spans and not self.is_close_somewhere()
+        is_evident = bool(cues) and is_step and (self.is_evident or (is_arithmetic and self.mend is not None))
+        if "contradiction" in cues and not is_evident:
+            return "the prose around it may deny it"
+        is_exact = self.link.relation == "=" and not self.statement.has_remainder
+        if not is_exact or cues.isdisjoint({"omission", "approximation"}):
+            return ""
+        is_dropped = "omission" in cues and is_off_by_a_constant(self.found.failed)
+        is_simpler = self.mend is not None and self.mend.right == self.statement.right
+        is_left_out = not is_evident or is_dropped or (is_simpler and self.is_close_somewhere())
+        return "the prose says that something is left out" * is_left_out
 
     @property
     def is_worth_a_look(self) -> bool:
@@ -127,43 +86,11 @@ class Suspect:
         is_rewriting = self.link.role == "aligned" and not self.is_abstract
         return not self.lone and (is_rewriting or self.is_slip) and not self._imaginary()
 
-    @property
-    def is_alike(self) -> bool:
-        sides = self.statement if self.link.head else self.link
-        return skeleton(sides.left) == skeleton(sides.right)
-
-    def _is_odd_one_out(self) -> bool:
-        """In A = B = C, B is one slip from the others, which are the same whatever their symbols mean."""
-        if not self.link.around or self.statement.limits or self.reading.used or self._changing() or not self.is_slip:
-            return False
-        for left, right in self.link.around:
-            with suppress(TheoryError):
-                other = next(readings_of(replace(self.link, left=left, right=right, definitions=())))
-                found = survey(other.statement, most=6)
-                if (
-                    len(found.held) > 2
-                    and not found.failed
-                    and other.statement.left.free == self.names[0] | self.names[1]
-                ):
-                    return not (self._negative() or self._imaginary())
-        return False
-
-    @cached_property
-    def holds_by_chance(self) -> bool:
-        """Whether the points at which it holds excuse nothing: a slip is harmless there, or a bound is never strict."""
-        found = self.found
-        if not (found.held and len(found.failed) > 2) or self.statement.limits or self.link.hints.divisors:
-            return False
-        if self.statement.relation in INEQUALITIES:
-            return self.link.role != "opens" and not found.has_room
-        is_rare = 3 * len(found.held) <= len(found.failed)
-        return is_rare and is_one_slip_away(self.statement, [*found.failed[:8], *found.held])
-
     def _is_plain_slip(self) -> bool:
         """A definition that brings an equation within one slip of an identity is the one that was meant."""
         return (
             self.statement.relation == "="
-            and sum(definition.standing == "loose" for definition in self.reading.used) <= 1
+            and len({definition.line for definition in self.reading.used if definition.standing == "loose"}) <= 1
             and not (self.statement.limits or self.lone or self.is_alike)
             and self.is_slip
         )
@@ -180,6 +107,8 @@ class Suspect:
         if self.lone:
             return self._for_lone_symbols()
         if self.works_out and not (link.is_posed and link.role == "opens" and self._has_root()):
+            return ""
+        if link.is_goal and self.is_evident:
             return ""
         if self._may_be_related() and not (self.is_stated or self.is_slip):
             return MEANING
@@ -216,7 +145,7 @@ class Suspect:
         is_arithmetic = gap.kinds <= {"+", "*", "^", "negative", "reciprocal", "number", "constant"}
         if is_arithmetic and constants[0] != constants[1] and self.found.failed and not self._is_near():
             return "e or π may be a variable here"
-        if self.link.head and not self.works_out and self.reading.standing != "stated":
+        if self.link.head and not self.works_out and self.reading.standing != "stated" and not self._is_evaluation():
             return "it may give the symbol a new value"
         if not self.found.failed and not self.works_out:
             return "a side has no real value, and may be complex"
@@ -224,6 +153,10 @@ class Suspect:
             return "its right side may be rounded"
         is_bare = all(side.kind == "number" for side in (self.link.left, self.link.right))
         return "it may be stated in order to be denied" * is_bare
+
+    def _is_evaluation(self) -> bool:
+        """Whether it puts a number into a function, and is one slip from a result too long to be a new value."""
+        return any(d.parameters for d in self.reading.used) and self.link.right.size > 8 and self.mend is not None
 
     def _is_rounded(self, value: Fraction) -> bool:
         left, unit = self.found.failed[0][1].left, 0.1 if value % 1 else 1.0
@@ -242,7 +175,7 @@ class Suspect:
         """A symbol that is defined is set equal to something: a result, or a new definition."""
         if self.lone or not self.reading.used or self.statement.left == settled(self.link.left, ()):
             return RELATES
-        is_result = bool(self.statement.left.kinds & _WORKED_OUT) and not self.statement.right.kinds & _WORKED_OUT
+        is_result = bool(self.statement.left.kinds & WORKED_OUT) and not self.statement.right.kinds & WORKED_OUT
         if self.reading.standing == "stated" or (is_result and self.works_out):
             return ""
         return (
@@ -268,16 +201,18 @@ class Suspect:
         link, statement = self.link, self.statement
         if not self.names[0] | self.names[1]:
             return "it may be a condition" if link.is_posed and link.role == "opens" else ""
-        if link.role == "opens" and self.is_alike and not self.is_stated:
+        is_goal = link.is_goal and not self.is_abstract and not gap_of(statement).kinds <= RING
+        if link.role == "opens" and self.is_alike and not (self.is_stated or is_goal or link.is_against_chain):
             return "it may be stated in order to be denied"
         is_met = bool(self.found.held) or survey(statement, scatter(statement, far=True), most=48).has_room
         if self.is_bare and (link.role == "opens" or (is_met and (self.lone or self.is_stated))):
             return "it is a condition on its symbols"
-        if link.role == "opens" and not self.works_out and (link.is_posed or (self.lone and not self.is_stated)):
+        is_asked = (link.is_posed and (is_met or not is_goal)) or (self.lone and not self.is_stated)
+        if link.role == "opens" and not self.works_out and is_asked and not link.is_against_chain:
             return "it may be a condition on its symbols"
         if self.lone - self.reading.stated and self.lone & self.names[0] and self.lone & self.names[1]:
             return RELATES
-        if self.found.held or self.is_stated:
+        if self.found.held or self.is_stated or link.is_against_chain:
             return ""
         return "it holds only for extreme values, which the prose may assume" * is_met
 
@@ -300,7 +235,21 @@ class Suspect:
         return ""
 
     def _changing(self) -> str:
-        return changing_constant(settled(self.link.left, ()), settled(self.link.right, ()), self.reading.stated)
+        left, right = settled(self.link.left, ()), settled(self.link.right, ())
+        if not (name := changing_constant(left, right, self.reading.stated)):
+            return ""
+        is_equation = self.statement.relation == "=" and not self.statement.limits
+        if is_equation and self.mend and not self._absorbs(name, right):
+            return ""
+        return f"{name} may be a constant that changes from line to line"
+
+    def _absorbs(self, name: str, right: Node) -> bool:
+        """One that is added takes in what is free of the variable, and one that multiplies leaves no number beside it."""
+        if not is_added(name, right):
+            return stands_bare(name, right)
+        names = (self.names[0] | self.names[1]) - {name}
+        groups = [group & names for group in self.link.subjects if group & names] or [{each} for each in names]
+        return not groups or not all(any(map(self.changes_gap, sorted(group))) for group in groups)
 
     def _notation(self) -> str:
         left, right = settled(self.link.left, ()), settled(self.link.right, ())
@@ -308,10 +257,17 @@ class Suspect:
             return changing
         if self.works_out or (self.is_stated and self.reading.stated):
             return ""
-        if self.link.is_algebra:
-            return "the paper speaks of algebra in which its symbols may be no real numbers"
         typed = Node("+", (left, right))
-        return other_meaning(typed, typed.free - self.reading.stated - self.link.hints.numbers)
+        if self.link.is_algebra and not (self.is_evident and has_only_counts(typed)):
+            return "the paper speaks of algebra in which its symbols may be no real numbers"
+        unstated = (typed.free & (self.names[0] | self.names[1])) - self.reading.stated - self.link.hints.numbers
+        is_scaled = self.is_evident and is_off_by_a_constant(self.found.failed)
+        is_signed = not (self.is_evident and self.mend and _signs(self.mend) == _signs(self.statement))
+        return (
+            other_meaning(typed, unstated)
+            or (indexed_above(typed, unstated) if not is_scaled else "")
+            or (out_of_order(typed, unstated) if is_signed else "")
+        )
 
     def _negative(self) -> str:
         """A symbol was taken to be positive only for want of a word on it."""
@@ -319,20 +275,29 @@ class Suspect:
         unbounded = [s.name for s in statement.spans if not (s.low or s.whole) and s.name in self.reading.unstated]
         usual = [name for name in unbounded if name not in hints.positive and _stem(name) not in _POSITIVE]
         names = [name for name in unbounded if name in usual or name in hints.negative]
-        if self.found.held or not names:
+        if statement.relation in INEQUALITIES and not statement.limits and self._is_step_of_an_estimate():
+            defined = {definition.key for definition in self.link.definitions}
+            names = [n for n in names if n in hints.negative or n in defined or is_opaque(n) or hints.has_negatives]
+        if self.found.held or not names or (self.link.is_against_chain and not hints.negative.intersection(names)):
             return ""
         wide = with_negatives(statement, names)
         found = survey(wide, scatter(wide, signed=True), most=6 if statement.limits else None)
         if not (found.has_room if statement.relation in INEQUALITIES and not statement.limits else found.held):
             return ""
+        if statement.relation == "=" and self.mend and not survey(self.mend, [p for p, _ in found.held]).failed:
+            return ""  # There the slip is too small to be seen.
         needed = [f"{name} < 0" for name in names if all(point[name] < 0 for point, _ in found.held)]
         return f"it does for some values with {', '.join(needed) or 'a negative sign'}"
+
+    def _is_step_of_an_estimate(self) -> bool:
+        """Who bounds with a negative number in mind says so. A condition may well be what shows it to be negative."""
+        return self.link.role == "aligned" or self.works_out
 
     def _imaginary(self) -> str:
         gap = gap_of(self.statement)
         for name in {"i", "j"}.intersection(self.reading.unstated) - {s.name for s in self.statement.spans if s.whole}:
             excuse = f"{name} may be the imaginary unit"
-            if gap.kinds & {*_WORKED_OUT, "element"} or self.statement.limits:
+            if gap.kinds & {*WORKED_OUT, "element"} or self.statement.limits:
                 return excuse
             points = islice(scatter(self.statement), 1)
             values = {key: sympy.Float(float(x), 30) for point in points for key, x in point.items()}
@@ -354,6 +319,8 @@ class Suspect:
         ):
             return ""
         ties = [tie for tie in self.link.ties if tie.names and tie.names <= stems]
+        if ties and self.is_evident and mended(self.statement, self.found.failed[:8], powers=False):
+            return ""  # A constraint takes terms out or lowers a power, and changes no coefficient.
         for tie in ties:
             if self._is_bound_by(tie, is_only=len(ties) == 1):
                 return f"it may rest on what line {tie.line} says of its symbols"
@@ -379,6 +346,10 @@ class Suspect:
         is_recurrence = len(left.free | right.free) > len(tie.names) and bool(found.failed)
         is_solvable = bool(found.failed) and replace(found, held=[]).crosses
         return (is_solvable or is_recurrence) and (self.found.crosses or not self.is_slip)
+
+
+def _signs(statement: Statement) -> int:
+    return sum(node.kind == "negative" for node in gap_of(statement).walk())
 
 
 def _stem(name: str) -> str:

@@ -8,6 +8,8 @@ from slopecheck.theory.general.formulas.latex.meanings import ORDERS
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.verify.checks.paper.definitions import Definition, head_of, keys_in, keys_of
 
+Cue = Literal["contradiction", "omission", "approximation"]
+
 
 @dataclass(frozen=True)
 class Tie:
@@ -22,13 +24,15 @@ class Tie:
 class Hints:
     """What its section says of symbols: that they are `numbers`, `positive`, or somewhere `negative`.
 
-    With `divisors` it speaks of even numbers, powers of 2 or the like, for which floors do nothing.
+    With `divisors` it speaks of even numbers, powers of 2 or the like, for which floors do nothing. With
+    `has_negatives` its words say that something is negative.
     """
 
     numbers: frozenset[str] = frozenset()
     positive: frozenset[str] = frozenset()
     negative: frozenset[str] = frozenset()
     divisors: bool = False
+    has_negatives: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,8 @@ class PaperLink:
     """`role` says whether it opens its chain, continues it, or continues it on a line of its own.
 
     `assumed`, `whole` and `real` come from comments, and `beside` from the display. `is_limit` marks a \\lim, and
-    `is_posed` prose that introduces an equation to be met. With a `doubt`, it is never refuted.
+    `is_posed` prose that introduces an equation to be met. With a `doubt`, it is never refuted, and with `cues` only
+    for an evident slip. Each set of `subjects` may be what its chain is a function of.
     """
 
     left: Node
@@ -52,6 +57,11 @@ class PaperLink:
     ties: tuple[Tie, ...] = ()
     hints: Hints = Hints()
     around: tuple[tuple[Node, Node], ...] = ()  # the sides that would meet if one of its own were struck from the chain
+    subjects: tuple[frozenset[str], ...] = ()
+    cues: frozenset[Cue] = frozenset()
+    is_chained: bool = False  # the next line goes on from it
+    is_against_chain: bool = False  # the other bounds of its chain point the other way
+    is_goal: bool = False  # the prose says that it is to be proved
     is_limit: bool = False
     is_posed: bool = False
     is_algebra: bool = False  # the paper is about groups, rings or the like

@@ -3,21 +3,50 @@
 from itertools import combinations, pairwise
 
 from slopecheck.theory.general.formulas.conditions import counters
-from slopecheck.theory.general.formulas.rewriting import ONE, ZERO
+from slopecheck.theory.general.formulas.rewriting import ONE, ZERO, variable
 from slopecheck.theory.general.formulas.syntax import Node
 
 _OPERATORS = {"d", "delta", "Delta", "D", "E"}
 _ROOTS_OF_UNITY = {"omega", "zeta"}
-_RING = {"+", "*", "^", "negative", "number", "name", "constant"}
+RING = {"+", "*", "^", "negative", "number", "name", "constant"}
 
 
 def changing_constant(left: Node, right: Node, stated: frozenset[str]) -> str:
     """An unnamed constant takes in whatever is put beside it, and need not be the same on the two sides."""
     for name in sorted((left.free | right.free) - stated - counters(left, right)):
-        is_added = right.kind == "+" and right.args[-1] == Node("name", name=name)
-        is_generic = name in left.free & right.free and (name in {"C", "K"} or (name == "c" and is_added))
+        is_generic = name in left.free & right.free and (name in {"C", "K"} or (name == "c" and is_added(name, right)))
         if is_generic or name.lower().startswith(("const", "cst")):
-            return f"{name} may be a constant that changes from line to line"
+            return name
+    return ""
+
+
+def is_added(name: str, side: Node) -> bool:
+    own = variable(name)
+    return side.kind == "+" and side.args[-1] == own and sum(node == own for node in side.walk()) == 1
+
+
+def stands_bare(name: str, side: Node) -> bool:
+    """Whether it is somewhere a factor with no number beside it, and nowhere a factor twice."""
+    own = variable(name)
+    rows = [node.args for node in side.walk() if node.kind == "*" and name in node.free]
+    if any(sum(name in factor.free for factor in row) > 1 for row in rows):
+        return False
+    rows = [row for row in rows if own in row]
+    return not rows or any(all(factor.kind != "number" for factor in row) for row in rows)
+
+
+def has_only_counts(sides: Node) -> bool:
+    """Whether every symbol stands in an exponent, a binomial coefficient or the like, as only a number can."""
+    counted = [
+        n.args[n.kind == "^" :] for n in sides.walk() if n.kind in {"^", "binomial", "factorial", "floor", "ceil"}
+    ]
+    return sides.free <= frozenset("ijklmn") & {name for args in counted for arg in args for name in arg.free}
+
+
+def indexed_above(sides: Node, unstated: frozenset[str]) -> str:
+    for node in sides.walk():
+        if node.kind == "^" and node.args[0].name in unstated and node.args[1] in (ZERO, ONE):
+            return f"the superscripts of {node.args[0].name} may be indices"
     return ""
 
 
@@ -29,14 +58,14 @@ def other_meaning(sides: Node, unstated: frozenset[str]) -> str:
         acting = sum(a == own and b.kind != "reciprocal" for row in products for a, b in pairwise(row))
         if acting == sum(node == own for node in sides.walk()):
             return f"{name} may be an operator"
-    for node in sides.walk():
-        if node.kind == "^" and node.args[0].name in unstated and node.args[1] in (ZERO, ONE):
-            return f"the superscripts of {node.args[0].name} may be indices"
-    if not sides.kinds <= _RING:
-        return ""
-    if roots := sorted(_ROOTS_OF_UNITY & unstated):
+    if sides.kinds <= RING and (roots := sorted(_ROOTS_OF_UNITY & unstated)):
         return f"{roots[0]} may be a root of unity or an ordinal"
-    letters = [[_letter(factor) for factor in row if _letter(factor) in unstated] for row in products]
+    return ""
+
+
+def out_of_order(sides: Node, unstated: frozenset[str]) -> str:
+    products = [node.args for node in sides.walk() if node.kind == "*" and sides.kinds <= RING]
+    letters = [[_letter(factor) for factor in row if _letter(factor) in unstated - {"I"}] for row in products]
     orders = {pair for row in letters for pair in combinations(row, 2) if pair[0] != pair[1]}
     return "its symbols may not commute" * any(pair[::-1] in orders for pair in orders)
 

@@ -21,9 +21,12 @@ from slopecheck.theory.general.formulas.syntax import Node, read_tree
 from slopecheck.theory.general.steps.statement import INEQUALITIES, Span, Statement, statement_of
 from slopecheck.verify.checks.paper.definitions import Definition, Standing, keys_in, written_out
 from slopecheck.verify.checks.paper.link import PaperLink
+from slopecheck.verify.checks.paper.survey import scatter
 
 COUNTING = frozenset("ijklmnMNKLDTdthr") | {"ell"}  # letters that are often whole numbers
-_DISCRETE = {"floor", "ceil", "binomial", "factorial", "sin", "cos"}
+_COUNTS = frozenset("ijklmnMN")
+_OF_COUNTS = {"floor", "ceil", "binomial", "factorial"}
+_DISCRETE = {*_OF_COUNTS, "sin", "cos"}
 _SMOOTH = {"diff", "integral", "expect", "minimum"}
 _GOLDEN, _CONJUGATE = read_tree("(1 + sqrt(5))/2"), read_tree("(1 - sqrt(5))/2")
 _CONSTANTS = {"gamma": Node("constant", name="EulerGamma"), "I": read_tree("1")}
@@ -45,6 +48,7 @@ class Reading:
     used: tuple[Definition, ...] = ()
     manner: str = ""
     least: Standing = "stated"
+    counts: tuple[str, ...] = ()  # taken to be whole for where they stand
 
     @property
     def standing(self) -> Standing:
@@ -91,6 +95,12 @@ def readings_of(link: PaperLink) -> Iterator[Reading]:
         raise errors[-1] if isinstance(errors[-1], NoLimit) else errors[0]
 
 
+def reading_with(link: PaperLink, definitions: Iterable[Definition]) -> Reading:
+    chosen, used = {definition.key: definition for definition in definitions}, list[Definition]()
+    left, right = (written_out(side, chosen, used) for side in (link.left, link.right))
+    return _reading(link, left, right, chosen, tuple(dict.fromkeys(used)))
+
+
 def _choices(link: PaperLink) -> Iterator[dict[str, Definition]]:
     """No definition; those of the symbols on one side only, step by step; all of them; and then one at a time."""
     readable = [definition for definition in link.definitions if definition.body]
@@ -118,6 +128,8 @@ def _reading(
     used: tuple[Definition, ...],
     base: int | None = None,
 ) -> Reading:
+    if "Omega" in left.kinds | right.kinds:
+        raise TheoryError("it has an order where none is read")
     sequences = sequences_in(left, right)
     is_asymptotic = link.relation in {"~", *REMAINDERS} or not right.kinds.isdisjoint(REMAINDERS)
     _check_sizes((left, right), {limit.variable for limit in link.limits if is_asymptotic})
@@ -130,10 +142,10 @@ def _reading(
     limits = [replace(limit, target=limit.target and settled(limit.target, ())) for limit in limits]
     stated = {key: definition for key, definition in definitions.items() if definition.standing == "stated"}
     assumed = _bearing_on(names, [_settled(c, stated, sequences) for c in link.assumed])
-    conditions = [*assumed, *_bearing_on(names, [_settled(c, stated, sequences) for c in link.beside])]
+    conditions = [*assumed, *_bearing_on(names, [_settled(c, definitions, sequences) for c in link.beside])]
     everything = names.union(*map(_names, conditions), *(limit.target.free for limit in limits if limit.target))
     counts, whole = counters(left, right), link.whole | (_chosen(left, right) - link.real)
-    conditions += _choosable((left, right), whole)
+    conditions += (choosable := list(_choosable((left, right), whole)))
     spans = [
         _span(name, conditions, replace(link, whole=whole), name in counts, name in sequences)
         for name in sorted(everything)
@@ -145,8 +157,11 @@ def _reading(
     statement = statement_of(
         left, link.relation, right, spans, limits if is_asymptotic or not sequences else (), conditions
     )
+    if choosable and next(scatter(statement), None) is None:
+        statement = replace(statement, conditions=tuple(c for c in statement.conditions if c not in choosable))
     declared = {name.partition("_")[0] if name.partition("_")[0] in sequences else name for name in link.real}
-    return Reading(statement, frozenset(declared.union(link.whole, *map(_names, assumed))), used)
+    known = frozenset(declared.union(link.whole, *map(_names, assumed)))
+    return Reading(statement, known, used, counts=tuple(sorted(whole - link.whole - counts - set(statement.sizes))))
 
 
 def _is_assumed_positive(span: Span, conditions: Sequence[Condition]) -> bool:
@@ -198,14 +213,17 @@ def _bearing_on(names: frozenset[str], conditions: Sequence[Condition]) -> list[
 
 
 def _chosen(*trees: Node) -> frozenset[str]:
-    """The n and k of a binomial coefficient."""
-    inside = (node.free & tree.free for tree in trees for node in tree.walk() if node.kind == "binomial")
-    return frozenset[str]().union(*inside) & frozenset("ijklmnMN")
+    """The n and k of a binomial coefficient, a factorial or a floor."""
+    inside = (node.free & tree.free for tree in trees for node in tree.walk() if node.kind in _OF_COUNTS)
+    smooth = {node.args[1].name for tree in trees for node in tree.walk() if node.kind == "diff"}
+    return frozenset(name for name in set[str]().union(*inside) - smooth if name.partition("_")[0] in _COUNTS)
 
 
 def _choosable(trees: Sequence[Node], whole: frozenset[str]) -> Iterator[Condition]:
     """Nobody means to choose more than there are."""
     for tree in trees:
+        for node in (node for node in tree.walk() if node.kind == "factorial" and node.args[0].kind == "+"):
+            yield from [Condition(ZERO, node.args[0], strict=False)] * (set() < node.free <= whole & tree.free)
         for top, bottom in (node.args for node in tree.walk() if node.kind == "binomial" and node.free <= tree.free):
             is_count = top.kind in {"name", "+"} or (top.number > 0 and top.number % 1 == 0)
             if is_count and bottom.free and top.free | bottom.free <= whole:
@@ -266,10 +284,7 @@ def _variations(plain: Reading) -> Iterator[Reading]:
         yield replace(plain, statement=with_whole(statement, usual), manner=f"for whole {', '.join(usual)}")
     if real != usual and is_discrete:
         yield replace(plain, statement=with_whole(statement, real), manner="for whole numbers", least="case")
-    if tolerance := sum(_rounding(node.number) for node in sides.walk() if node.kind == "number"):
-        rounded = replace(plain, statement=replace(statement, tolerance=tolerance), manner="to the digits given")
-        yield replace(rounded, least="loose" if tolerance < 0.05 else "case")
-        yield replace(rounded, statement=replace(statement, tolerance=min(5 * tolerance, 0.05)), least="case")
+    yield from _rounded(plain)
     if constants := {name: _CONSTANTS[name] for name in plain.unstated if name in _CONSTANTS}:
         left, right = (substituted(side, constants) for side in (statement.left, statement.right))
         manner = f"with the customary {' and '.join(constants)}"
@@ -280,6 +295,22 @@ def _variations(plain: Reading) -> Iterator[Reading]:
     if (loose := tuple(map(_sums_extended, sides.args))) != sides.args:
         manner = "if a sum runs over the terms after it, which needs brackets"
         yield replace(plain, statement=replace(statement, left=loose[0], right=loose[1]), manner=manner, least="case")
+
+
+def _rounded(plain: Reading) -> Iterator[Reading]:
+    """A result may be rounded or cut off, by less than a unit. Where inputs are rounded too, their errors add up."""
+    statement = plain.statement
+    left, right = ([n.number for n in side.walk() if _rounding(n.number)] for side in (statement.left, statement.right))
+    if not (tolerance := sum(map(_rounding, left + right))):
+        return
+    is_copied = len(left) <= 1 == len(right) and statement.left.kinds <= {"number", "name", "*", "reciprocal"}
+    is_copied = is_copied and (not left or sum(node.kind == "number" for node in gap_of(statement).walk()) == 2)
+    if is_copied:
+        tolerance = 0.999 / (1 / max(map(_rounding, left + right)) + 1)
+    rounded = replace(plain, statement=replace(statement, tolerance=tolerance), manner="to the digits given")
+    yield replace(rounded, least="loose" if tolerance < 0.05 else "case")
+    if not is_copied or tolerance < 0.005:
+        yield replace(rounded, statement=replace(statement, tolerance=min(5 * tolerance, 0.05)), least="case")
 
 
 def with_whole(statement: Statement, names: Sequence[str]) -> Statement:

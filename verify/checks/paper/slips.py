@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
-from slopecheck.theory.general.arithmetic.balls import Estimate
 from slopecheck.theory.general.arithmetic.evaluation import evaluators
 from slopecheck.theory.general.arithmetic.outcomes import Budget, OutOfWork
 from slopecheck.theory.general.formulas.rewriting import negative, number
@@ -14,6 +14,7 @@ from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.theory.general.steps.checking import Trial, compare
 from slopecheck.theory.general.steps.sequences import with_draws
 from slopecheck.theory.general.steps.statement import Statement
+from slopecheck.verify.checks.paper.survey import values_of
 
 WORK = 1.5e6
 POINTS = 3
@@ -22,11 +23,7 @@ _TWO = number(2)
 
 def is_off_by_a_constant(failed: Sequence[Trial]) -> bool:
     """Whether the sides keep one ratio or one difference, so that no value makes them equal."""
-    sides = [
-        (f.left.value, f.right.value)
-        for _, f in failed
-        if isinstance(f.left, Estimate) and isinstance(f.right, Estimate)
-    ]
+    sides = [(left.value, right.value) for left, right in values_of(failed)]
     ratios = [left / right for left, right in sides if left and right]
     differences = [left - right for left, right in sides]
     return any(
@@ -35,18 +32,33 @@ def is_off_by_a_constant(failed: Sequence[Trial]) -> bool:
     )
 
 
-def is_one_slip_away(statement: Statement, trials: Sequence[Trial]) -> bool:
-    """Whether one change makes it hold at all these points."""
+def mended(statement: Statement, trials: Sequence[Trial], *, powers: bool = True) -> Statement | None:
+    """The statement with one change that makes it hold at all these points. Without `powers`, no exponent changes."""
     points, precisions = [point for point, _ in trials], evaluators(Budget(WORK))
-    mended = [replace(statement, right=right) for right in _slips(statement.right)]
-    mended += [replace(statement, left=left) for left in _slips(statement.left)]
-    mended += [replace(statement, right=right) for right in _repeated_slips(statement.right)]
-    mended += [replace(statement, left=left) for left in _repeated_slips(statement.left)]
+    shared = statement.left.free & statement.right.free
     with suppress(OutOfWork):
-        for other in map(with_draws, mended):
-            if all(compare(other, point, precisions).status == "holds" for point in points):
-                return True
-    return False
+        for changes in (_slips, _repeated_slips, partial(_other_subscripts, names=shared)):
+            others = [replace(statement, right=right) for right in changes(statement.right)]
+            others += [replace(statement, left=left) for left in changes(statement.left)]
+            for other in (other for other in others if powers or _powers(other) == _powers(statement)):
+                drawn = with_draws(other)
+                if all(compare(drawn, point, precisions).status == "holds" for point in points):
+                    return other
+    return None
+
+
+def _powers(statement: Statement) -> list[Node]:
+    return [node.args[1] for side in (statement.left, statement.right) for node in side.walk() if node.kind == "^"]
+
+
+def _other_subscripts(node: Node, names: frozenset[str]) -> Iterator[Node]:
+    """One x_1 for an x_2. Both are among `names`, on both sides, as they would not be had one been put for the other."""
+    if node.kind == "name" and node.name in names and node.name.partition("_")[2].isdigit():
+        stem = node.name.partition("_")[0] + "_"
+        yield from (replace(node, name=name) for name in sorted(names - {node.name}) if name.startswith(stem))
+    for place, arg in enumerate(node.args):
+        for other in _other_subscripts(arg, names):
+            yield replace(node, args=(*node.args[:place], other, *node.args[place + 1 :]))
 
 
 def _repeated_slips(tree: Node) -> Iterator[Node]:
@@ -64,6 +76,7 @@ def _slips(node: Node) -> Iterator[Node]:
     """The tree with one sign, one number or one factor of 2 changed. No term is struck out: it may be zero."""
     if node.kind == "number":
         near = {node.number + 1, node.number - 1, node.number * 2, node.number / 2, Fraction(1), Fraction(2)}
+        near |= {node.number + step for step in (-10, 10) if node.number >= 10}
         yield from map(number, sorted(near - {0, node.number}))
     if node.kind == "negative":
         yield node.args[0]

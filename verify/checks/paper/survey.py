@@ -20,6 +20,7 @@ WORK_FOR_A_POINT = 1.5e5
 TRIES = 40  # for each point that must meet conditions
 # The decades that a point's values are drawn from, in turn: above 1, below it, and either side.
 _DECADES = ((0.05, 0.7), (-0.9, -0.05), (-0.7, 0.7), (0.02, 0.29), (-0.3, -0.02), (-1.3, 1.3))
+_LARGE = ((0.35, 0.7), (2.01, 2.6))  # for real numbers, and for whole ones
 _FAR = ((1.0, 9.0), (-9.0, -1.0), (-6.0, 6.0), (-3.0, 3.0))
 
 
@@ -36,19 +37,21 @@ class Survey:
     @property
     def has_room(self) -> bool:
         """Whether a bound holds anywhere without being an equality."""
-        sides = [(found.left, found.right) for _, found in self.held]
-        return any(
-            abs(a.value - b.value) > 1e-9 * abs(a.value)
-            for a, b in sides
-            if isinstance(a, Estimate) and isinstance(b, Estimate)
-        )
+        return any(differ(a, b) and abs(a.value - b.value) > 1e-9 * abs(a.value) for a, b in values_of(self.held))
 
     @property
     def crosses(self) -> bool:
         """Whether the sides meet somewhere, so that the statement has solutions as an equation."""
-        sides = [(found.left, found.right) for _, found in self.failed]
-        signs = {a.value > b.value for a, b in sides if isinstance(a, Estimate) and isinstance(b, Estimate)}
-        return bool(self.held) or len(signs) > 1
+        return bool(self.held) or len({a.value > b.value for a, b in values_of(self.failed)}) > 1
+
+
+def values_of(trials: Iterable[Trial]) -> list[tuple[Estimate, Estimate]]:
+    sides = [(found.left, found.right) for _, found in trials]
+    return [(a, b) for a, b in sides if isinstance(a, Estimate) and isinstance(b, Estimate)]
+
+
+def differ(first: Estimate, second: Estimate) -> bool:
+    return bool(abs(first.value - second.value) > 10 * (first.radius + second.radius))
 
 
 def _value(span: Span, decades: tuple[float, float], source: random.Random, signed: bool) -> Fraction:
@@ -73,13 +76,20 @@ def _between(span: Span, source: random.Random) -> Fraction:
     return Fraction(source.randint(int(max(span.low, span.high - 20)), int(span.high)))
 
 
-def scatter(statement: Statement, *, far: bool = False, signed: bool = False) -> Iterator[Point]:
-    """Points that meet the conditions. They run out if few do."""
+def scatter(statement: Statement, *, far: bool = False, signed: bool = False, large: bool = False) -> Iterator[Point]:
+    """Points that meet the conditions, which run out if few do. With `large`, counts are in the hundreds."""
     source, evaluate, sizes = random.Random(0), evaluators(Budget(math.inf))[0], set(statement.sizes)
     conditions = [c for c in statement.conditions if sizes.isdisjoint(c.smaller.free | c.larger.free)]
     decades, spans, misses = _FAR if far else _DECADES, with_draws(statement).spans, 0
+    nodes = (node for side in (statement.left, statement.right) for node in side.walk())
+    raised = {name for node in nodes if node.kind == "^" for name in node.args[1].free}
     for turn in count() if any(span.varies for span in spans) else [0]:
-        point = {span.name: _value(span, decades[turn % len(decades)], source, signed) for span in spans}
+        point = {
+            span.name: _value(span, _LARGE[span.whole] if large else decades[turn % len(decades)], source, signed)
+            for span in spans
+        }
+        if large and len(spans) > 1:  # Else n/2^h would always be small.
+            point |= {s.name: Fraction(2 + turn % 3) for s in spans if s.name in raised and s.low <= 2 and s.high >= 4}
         if all(is_met(condition, point, evaluate) for condition in conditions):
             misses = 0
             yield point

@@ -51,16 +51,19 @@ def _finding(link: PaperLink) -> Finding:
             link = replace(link, doubt="not all its readings could be tried")
             suspects = [replace(suspect, link=link) for suspect in suspects]
             break
-        if reading.passing <= link.left.free & link.right.free and reading.passing and _is_slip(suspects):
-            continue  # Had the case been meant, its value would have been put in.
+        if _is_no_case(link, reading, suspects):
+            continue
         is_equation = reading.statement.relation == "="
         found = survey(reading.statement, most=2 if reading.relates_unknowns and is_equation else FIRST_LOOK)
         work += found.work
-        if reading.relates_unknowns and (found.failed or not found.held):
+        if (found.held and not found.failed) if reading.relates_unknowns else (found.held or not is_equation):
+            found = survey(reading.statement)
+            if found.held and not found.failed and gap_of(reading.statement).kinds & {"floor", "ceil"}:
+                found.failed += survey(reading.statement, scatter(reading.statement, large=True), FIRST_LOOK).failed
+        is_guess = not is_equation and not link.is_required and any(map(is_opaque, gap_of(reading.statement).free))
+        if reading.relates_unknowns and (found.failed or not found.held or (is_guess and link.definitions)):
             unrelated = unrelated or Suspect(link, reading, Survey())
             continue
-        if found.held or not is_equation:
-            found = survey(reading.statement)
         if reading.standing == "case" and reading.statement.relation in INEQUALITIES and not found.has_room:
             continue
         if found.held and not found.failed:
@@ -81,8 +84,14 @@ def _surveyed(link: PaperLink, reading: Reading, found: Survey) -> Suspect:
     return replace(suspect, found=replace(found, held=[])) if suspect.holds_by_chance else suspect
 
 
-def _is_slip(suspects: list[Suspect]) -> bool:
-    return any(s.statement.relation == "=" and not s.lone and s.is_slip for s in suspects[:1])
+def _is_no_case(link: PaperLink, reading: Reading, suspects: list[Suspect]) -> bool:
+    """Had a value from the prose been meant, it would have been put in, and not left a slip on both sides."""
+    cases = {definition.key for definition in reading.used if definition.standing == "case"}
+    plain = [s for s in suspects if cases and s.reading.standing in {"stated", "firm"} and not s.reading.manner]
+    if reading.passing and reading.passing <= link.left.free & link.right.free:
+        if any(s.statement.relation == "=" and not s.lone and s.is_slip for s in plain[:1]):
+            return True
+    return any(s.names[0] == s.names[1] and s.is_evident for s in plain[:2])
 
 
 def _flagged(finding: Finding, suspects: list[Suspect]) -> Finding:
@@ -96,13 +105,14 @@ def _flagged(finding: Finding, suspects: list[Suspect]) -> Finding:
 
 
 def _failing(suspects: list[Suspect]) -> Finding:
-    if partial := [suspect for suspect in suspects if suspect.found.held]:
+    is_turned = suspects[0].is_turned  # Then it is no comfort that a doubtful definition meets it here and there.
+    if partial := [s for s in suspects if s.found.held and not (is_turned and s.reading.used)]:
         best = next((suspect for suspect in partial if suspect.reading.standing != "case"), partial[0])
         best = next((s for s in partial if s.reading.used == best.reading.used and "whole" in s.reading.manner), best)
         return _as_read(_partial(best), best.reading)
     excuses = []
     for suspect in (suspect for suspect in suspects if not suspect.reading.manner):
-        if suspect.found.failed or (suspect.found.lopsided and suspect.is_stated):
+        if suspect.found.failed or (suspect.found.lopsided and (suspect.is_stated or suspect.diverges_by_a_slip)):
             suspect = _surveyed(suspect.link, suspect.reading, survey(suspect.statement))
             if suspect.found.held:
                 return _as_read(_partial(suspect), suspect.reading)
@@ -202,7 +212,8 @@ def _stated_failure(suspect: Suspect, found: Survey) -> Trial | None:
 def _confirmed(suspect: Suspect) -> Finding:
     """The full check of a link that holds at some points."""
     reading, statement, found = suspect.reading, suspect.statement, suspect.found
-    manner = f" {reading.manner}" * bool(reading.manner)
+    manner = reading.manner or f"for whole {', '.join(reading.counts)}" * bool(reading.counts)
+    manner = f" {manner}" * bool(manner)
     if not reading.unstated and not found.failed:
         finding = step_finding(statement)
         if finding.status == "refuted" and (excuse := suspect.excuse()):

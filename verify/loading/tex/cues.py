@@ -1,18 +1,21 @@
-"""What the prose and the brackets of a paper give away. A cue can keep a link from being refuted, and no more."""
+"""What the prose and the brackets of a paper give away. No cue refutes a link that the numbers do not."""
 
 import re
 
 from slopecheck.theory.general.formulas.latex.words import Words
+from slopecheck.verify.checks.paper.link import Cue
 from slopecheck.verify.loading.tex.document import Part
 
 _DENIED = re.compile(
-    r"contradict|absurd|impossib|fallac|\bmodulo\b|not (true|hold|valid|the case)|\bna[iï]ve"
+    r"fallac|\bmodulo\b|not (true|hold|valid|the case)|\bna[iï]ve"
     r"|zeta.function regul|analytic(ally)? continu|\b(wrong|mistake|erroneous)",
     re.IGNORECASE,
 )
-_LEFT_OUT = re.compile(
-    r"\b(drop|neglect|ignor|omit|discard|approximat|up to\b|to \w+ order|keeping only)", re.IGNORECASE
-)
+_CONTRADICTION = re.compile(r"contradict|absurd|impossib|\b(never|cannot|false|no (such|\w+ )?solution)", re.IGNORECASE)
+_LEFT_OUT = re.compile(r"\b(drop|neglect|ignor|omit|discard|absorb|up to\b|keeping only)", re.IGNORECASE)
+_APPROXIMATE = re.compile(r"\b(approximat|to \w+ order)", re.IGNORECASE)
+_GOAL = re.compile(r"\b(show|prove|claim|verify|check) that|induct", re.IGNORECASE)
+_NEGATIVE = re.compile(r"(?<!non-)\bnegative\b|non-?positive", re.IGNORECASE)
 _POSED = re.compile(
     r"\b(suppos|assum|solv|solution|setting|set\b|if\b|iff\b|whe(n|ther)\b|condition|constrain|requir|impos|balanc"
     r"|equat(e|ing)|satisf|such that|provided|as long as|root|fixed.point|choos|need|want|must)",
@@ -41,14 +44,29 @@ def _lead(part: Part) -> str:
     return re.split(r"[.?!¶]\s", part.before.rstrip(" .¶"))[-1]
 
 
+def _around(part: Part) -> str:
+    return f"{_lead(part)} {part.after.lstrip(' .¶').partition('¶')[0][:160]}"
+
+
 def denial(part: Part) -> str:
-    following = part.after.lstrip(" .¶").partition("¶")[0][:120]
-    return "the prose around it may deny it" * bool(_DENIED.search(f"{_lead(part)} {following}"))
+    return "the prose around it may deny it" * bool(_DENIED.search(_around(part)))
 
 
-def omission(part: Part) -> str:
-    """It excuses only what is stated as exact."""
-    return "the prose says that something is left out" * bool(_LEFT_OUT.search(_lead(part)))
+def cues_of(part: Part) -> frozenset[Cue]:
+    found: dict[Cue, object] = {
+        "contradiction": _CONTRADICTION.search(_around(part)),
+        "omission": _LEFT_OUT.search(_lead(part)),
+        "approximation": _APPROXIMATE.search(_lead(part)),
+    }
+    return frozenset(cue for cue in found if found[cue])
+
+
+def is_goal(part: Part) -> bool:
+    return bool(_GOAL.search(_lead(part)))
+
+
+def speaks_of_negatives(part: Part) -> bool:
+    return bool(_NEGATIVE.search(part.prose + part.after))
 
 
 def is_posed(part: Part) -> bool:

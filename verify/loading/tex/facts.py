@@ -142,6 +142,8 @@ class Facts:
         # "For n = 0 it is plain, so let n > 0" has done with that case.
         bounds = [at for at in self.sections[section].bounded[key] if at < place]
         before = [s for s in before if not (s.definition.is_passing and any(s.place < at for at in bounds))]
+        newest = next((s for s in before if s.definition.standing == "firm" and s.scope == scope), None)
+        before = [s for s in before if not (s.definition.standing == "case" and newest and s.place < newest.place)]
         visible = [said for said in before if scope.lies_in(said.scope)]
         near = [said for said in visible if said.section == section][:OLDER_KEPT]
         after = [s for s in self.said[key] if place < s.place < horizon and s.section == section and s.is_inline]

@@ -14,7 +14,6 @@ from slopecheck.theory.general.formulas.latex.reading import Ambiguous, read_wor
 from slopecheck.theory.general.formulas.latex.symbols import CALL
 from slopecheck.theory.general.formulas.latex.usage import Usage
 from slopecheck.theory.general.formulas.latex.words import Words
-from slopecheck.theory.general.formulas.names import REMAINDERS
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.verify.checks.paper.check import LinkCheck
 from slopecheck.verify.checks.paper.definitions import head_of
@@ -23,10 +22,11 @@ from slopecheck.verify.claims.claim import Claim
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.loading.tex.chains import Chain
 from slopecheck.verify.loading.tex.comments import Comments
-from slopecheck.verify.loading.tex.cues import denial, is_defining, is_posed, odd_brackets, omission
+from slopecheck.verify.loading.tex.cues import cues_of, denial, is_defining, is_goal, is_posed, odd_brackets
 from slopecheck.verify.loading.tex.document import Part, parts_of
 from slopecheck.verify.loading.tex.expansion import Expander
 from slopecheck.verify.loading.tex.facts import Facts, Passage, passage_of, too_large
+from slopecheck.verify.loading.tex.neighbours import is_against_chain, sides_around, subjects_of
 from slopecheck.verify.loading.tex.relations import approach_of, conditions_in, related, without_limit
 from slopecheck.verify.loading.tex.rows import BINARY, DEFINES, DEFINES_RIGHT
 
@@ -170,8 +170,6 @@ def _link(passage: Passage, chain: Chain, index: int, comments: Comments) -> Pap
         doubt = doubt or "it may define its left side as that limit"
     limits = tuple(own or [found for found in beside if isinstance(found, Approach)] or comments.limits)
     left, relation, right = related(left, sign, right, [limit.variable for limit in limits], bool(own))
-    if relation == "=" and right.kinds.isdisjoint(REMAINDERS):
-        doubt = doubt or omission(part)
     return PaperLink(
         left,
         relation,
@@ -182,19 +180,16 @@ def _link(passage: Passage, chain: Chain, index: int, comments: Comments) -> Pap
         real=frozenset(comments.real),
         beside=tuple(found for found in beside if isinstance(found, Condition)),
         limits=limits,
-        around=tuple(_around(passage, chain, index)),
+        around=tuple(sides_around(passage, chain, index)),
+        subjects=subjects_of(passage, chain),
+        cues=cues_of(part),
+        is_chained=any(chain.opens_row[index + 1 : index + 2]),
+        is_against_chain=is_against_chain(passage, chain, index),
+        is_goal=is_goal(part),
         is_limit=bool(own),
         is_posed=is_posed(part),
         doubt=doubt or ("the sign ≡ may define, or mean a congruence" if sign == r"\equiv" else ""),
     )
-
-
-def _around(passage: Passage, chain: Chain, index: int) -> Iterator[tuple[Node, Node]]:
-    for start in range(max(index - 1, 0), min(index + 1, len(chain.signs) - 1)):
-        if all(sign.text == "=" for sign in chain.signs[start : start + 2]):
-            first, last = (passage.tree(chain.sides[place].words) for place in (start, start + 2))
-            if first and last:
-                yield first, last
 
 
 def _beside(passage: Passage, chain: Chain) -> list[Condition | Approach]:

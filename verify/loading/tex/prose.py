@@ -7,7 +7,7 @@ from itertools import pairwise
 from slopecheck.theory.general.formulas.latex.operators import lone_name
 from slopecheck.verify.checks.paper.link import Hints
 from slopecheck.verify.loading.tex.chains import Chain
-from slopecheck.verify.loading.tex.cues import named_constant, speaks_of_divisors
+from slopecheck.verify.loading.tex.cues import named_constant, speaks_of_divisors, speaks_of_negatives
 from slopecheck.verify.loading.tex.document import Part
 
 _BELOW, _ABOVE = {"<", r"\le"}, {">", r"\ge"}
@@ -19,10 +19,12 @@ class Section:
     positive: set[str] = field(default_factory=set)
     negative: set[str] = field(default_factory=set)
     has_divisors: bool = False
+    has_negatives: bool = False
     bounded: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # the places, by symbol
 
     def read(self, part: Part, chains: list[Chain], place: int) -> None:
         self.has_divisors |= speaks_of_divisors(part)
+        self.has_negatives |= speaks_of_negatives(part)
         self.ordered.add(named_constant(part))
         for chain in chains:
             for sides, sign in zip(pairwise(chain.sides), chain.signs, strict=True):
@@ -41,4 +43,10 @@ class Section:
     @property
     def hints(self) -> Hints:
         positive = self.positive - self.negative
-        return Hints(frozenset(self.ordered), frozenset(positive), frozenset(self.negative), self.has_divisors)
+        return Hints(
+            frozenset(self.ordered),
+            frozenset(positive),
+            frozenset(self.negative),
+            self.has_divisors,
+            self.has_negatives,
+        )

@@ -166,6 +166,7 @@ def _unwrapped(tokens: list[Token]) -> list[Token]:
     while place < len(tokens):
         word, place = texts[place], place + 1
         if word in commands("intertext shortintertext") or word == r"\begin alignedat":
+            kept += [tokens[place - 1]._replace(text="\\\\")] * ("text" in word and texts[place - 2] != "\\\\")
             place = argument(texts, place)[1]
         elif not _WRAPPERS.fullmatch(word):
             kept.append(tokens[place - 1])
