@@ -84,6 +84,8 @@ def definition_of(left: Node, body: Node | None, line: int, standing: Standing) 
     if body and (hidden := [name for name in body.free if is_opaque(name)]):  # No argument can be put into these.
         is_general = is_general and not any(name.partition("_")[0] in text for name in names for text in hidden)
         standing = "loose" if standing == "firm" else standing
+    if standing == "firm" and is_opaque(keys[0]) and head.kind == "name":
+        standing = "loose"  # P(A) = p is a fact about what A then was.
     if keys[0] in inside or (is_call and not is_general and keys[1] in inside):
         return None
     body = Node("sqrt", (body,)) if body and head is not left else body

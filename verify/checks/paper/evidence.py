@@ -8,6 +8,7 @@ from itertools import islice
 
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.latex.symbols import is_opaque
+from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.theory.general.steps.statement import INEQUALITIES, Statement
 from slopecheck.verify.checks.paper.link import PaperLink
 from slopecheck.verify.checks.paper.readings import Reading, gap_of, reading_with
@@ -32,8 +33,10 @@ class Evidence:
 
     @cached_property
     def names(self) -> tuple[frozenset[str], frozenset[str]]:
-        sizes = self.statement.sizes
-        return self.statement.left.free.difference(sizes), self.statement.right.free.difference(sizes)
+        left, right, sizes = self.statement.left, self.statement.right, self.statement.sizes
+        if left.kind == "+" and right.kind == "+" and right.args[-1] == Node("abs", left.args[-1].args):
+            left = left.args[0]  # A limit L is checked as f - L = o(1 + |L|).
+        return left.free.difference(sizes), right.free.difference(sizes)
 
     @cached_property
     def lone(self) -> frozenset[str]:

@@ -51,6 +51,9 @@ class Suspect(Evidence):
             return "it rests on a definition that may no longer apply"
         if self.link.is_required and self.is_stated:
             return ""
+        is_guess = self.reading.standing == "firm" and self.statement.relation == "=" and self.statement.spans
+        if is_guess and not (self.is_stated or self.works_out or self.is_slip or self.lone):
+            return "it rests on a definition that may no longer apply"
         integrals = (part for part in gap_of(self.statement).walk() if part.kind == "integral")
         if not self.found.failed and any(map(singular_points, integrals)):
             return "it may be a principal value"
@@ -106,6 +109,8 @@ class Suspect(Evidence):
             return "the sum may be empty"
         if self.lone:
             return self._for_lone_symbols()
+        if excuse := self._for_one_symbol():
+            return excuse
         if self.works_out and not (link.is_posed and link.role == "opens" and self._has_root()):
             return ""
         if link.is_goal and self.is_evident:
@@ -119,6 +124,18 @@ class Suspect(Evidence):
             return ""
         is_error = not self.is_alike and self.is_slip and not (link.is_posed and self.found.crosses)
         return "" if is_error else "it may be an equation to be solved"
+
+    def _for_one_symbol(self) -> str:
+        """I = -I shows that I is zero, and α³ = α + 1 may be what is known of α."""
+        name, *others = self.names[0] | self.names[1]
+        gap, link = gap_of(self.statement), self.link
+        if others or self.is_stated or self.works_out or name in COUNTING or not gap.kinds <= RING:
+            return ""
+        if "^" not in gap.kinds and is_off_by_a_constant(self.found.failed) and not self.reading.used:
+            is_unknown = is_opaque(name) or name[0].isupper() or link.role != "aligned"
+            return f"it may show that {name} is zero" * (is_unknown and len(list(gap.walk())) < 10)
+        is_root = (len(name) > 1 or link.is_posed) and not self.is_slip
+        return f"{name} may be a root of a polynomial" * is_root
 
     def _for_lone_symbols(self) -> str:
         """A symbol on one side only may be meant to cancel, or the equation may be there to fix it."""
@@ -202,6 +219,10 @@ class Suspect(Evidence):
         if not self.names[0] | self.names[1]:
             return "it may be a condition" if link.is_posed and link.role == "opens" else ""
         is_goal = link.is_goal and not self.is_abstract and not gap_of(statement).kinds <= RING
+        if self.is_abstract and not (self.is_stated or link.is_against_chain):
+            return MEANING  # Its sequence may be decreasing, or its function convex.
+        if statement.spans and len(self.found.failed) < 5 and not self.is_stated:
+            return "too few points could be tried"
         if link.role == "opens" and self.is_alike and not (self.is_stated or is_goal or link.is_against_chain):
             return "it may be stated in order to be denied"
         is_met = bool(self.found.held) or survey(statement, scatter(statement, far=True), most=48).has_room

@@ -285,7 +285,7 @@ def _variations(plain: Reading) -> Iterator[Reading]:
     if real != usual and is_discrete:
         yield replace(plain, statement=with_whole(statement, real), manner="for whole numbers", least="case")
     yield from _rounded(plain)
-    if constants := {name: _CONSTANTS[name] for name in plain.unstated if name in _CONSTANTS}:
+    if constants := {name: _CONSTANTS[name] for name in plain.unstated if name in _CONSTANTS and name in real}:
         left, right = (substituted(side, constants) for side in (statement.left, statement.right))
         manner = f"with the customary {' and '.join(constants)}"
         spans = tuple(span for span in statement.spans if span.name not in constants)

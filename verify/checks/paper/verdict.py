@@ -76,6 +76,8 @@ def _finding(link: PaperLink) -> Finding:
         suspects.append(_surveyed(link, reading, found))
     if unrelated and not suspects:
         return _as_read(_excused(RELATES, unrelated), unrelated.reading)
+    if not suspects:
+        return skipped("It holds with values that the prose has set, and no other reading was found.")
     return _flagged(_failing(suspects), suspects)
 
 

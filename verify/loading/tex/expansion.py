@@ -8,6 +8,7 @@ from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.core.results import Skipped
 from slopecheck.verify.loading.tex.blocks import is_block
 from slopecheck.verify.loading.tex.macros import DEFINING, FROZEN, Macro, definitions
+from slopecheck.verify.loading.tex.physics import written_plainly
 from slopecheck.verify.loading.tex.stream import Stream
 from slopecheck.verify.loading.tex.tokens import Token, file_tokens, joined
 
@@ -34,6 +35,7 @@ class Expander:
         self.macros: dict[str, Macro] = {}
         self.shadowed: list[dict[str, Macro]] = []  # what each open environment has redefined
         self.reading: list[Path] = []
+        self.has_physics = False
         self.total = self.of_this_use = 0
         self.open(path)
         if self.stream.peek() == _END_OF_FILE:
@@ -61,12 +63,15 @@ class Expander:
         elif token.text in _PACKAGES:
             self.stream.option()
             for name in reversed(joined(self.stream.argument()).split(",")):
+                self.has_physics |= name.strip() == "physics"
                 if (path := self.find(f"{name.strip()}.sty", token)) and not self.objection(path):
                     self.open(path)
         elif token.text == r"\iffalse":
             self.skip_false_branch()
         elif token.text == r"\endinput":
             self.leave_file()
+        elif self.has_physics and (plain := written_plainly(token, self.stream)) is not None:
+            self.stream.push(plain)
         else:
             return False
         return True

@@ -10,7 +10,7 @@ from slopecheck.theory.general.formulas.latex.reading import read_words
 from slopecheck.theory.general.formulas.latex.usage import Usage
 from slopecheck.theory.general.formulas.latex.words import Words, argument, split
 from slopecheck.theory.general.formulas.names import REMAINDERS
-from slopecheck.theory.general.formulas.rewriting import ONE, ZERO, difference, infinite_end, product, total
+from slopecheck.theory.general.formulas.rewriting import INFINITY, ONE, ZERO, infinite_end, product, total
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.verify.loading.tex.chains import Chain
 from slopecheck.verify.loading.tex.rows import DEFINES, DEFINES_RIGHT
@@ -50,6 +50,8 @@ def related(left: Node, sign: str, right: Node, sizes: list[str], is_limit: bool
         raise TheoryError(f"the relation {sign} is not checked")
     if infinite_end(left) or infinite_end(right):
         raise TheoryError("it compares with infinity")
+    if _has_infinity(left) or _has_infinity(right):
+        raise TheoryError("it calculates with infinity")
     if sign in _REVERSED:
         left, relation, right = right, _REVERSED[sign], left
     elif (relation := RELATIONS[sign]) == "=" and right.kind == "Omega":
@@ -59,13 +61,19 @@ def related(left: Node, sign: str, right: Node, sizes: list[str], is_limit: bool
             raise TheoryError("a bound on a limit is not checked")
         may_vanish = right.kinds & {"+", "log", "sin", "cos", "element"} or (right.args and ZERO in right.walk())
         if may_vanish or right.free.intersection(sizes):
-            return difference(left, right), "o", total(ONE, Node("abs", (right,)))
+            return Node("+", (left, Node("negative", (right,)))), "o", total(ONE, Node("abs", (right,)))
         return (left, "o", ONE) if right == ZERO else (left, "~", right)
     if right.kind in REMAINDERS and relation in {"=", "<=", "~", "O"} and (relation != "O" or right.kind == "O"):
         relation, right = "O" if (relation, right.kind) == ("<=", "Theta") else right.kind, right.args[0]
     if "Omega" in left.kinds | right.kinds or "o" in left.kinds:
         raise TheoryError("it has an order where none is read")
     return _one_member(left), relation, right
+
+
+def _has_infinity(node: Node) -> bool:
+    """Other than as the end of a range."""
+    inner = [arg for arg in node.args if not (node.kind in {"sum", "product", "integral"} and infinite_end(arg))]
+    return node == INFINITY or any(map(_has_infinity, inner))
 
 
 def _one_member(node: Node) -> Node:

@@ -218,6 +218,8 @@ class _Reader:
         """f(x), or None if the letter multiplies the bracket."""
         name, power = head.value.name, head.script("^")
         is_variable = name in self.usage.variables or name in self.bound or name in {"pi", "e"}
+        if head.value.stem in {"O", "o"} and head.value.subscript:
+            raise TheoryError(f"the order {spelt(head.value.typed)} is not read")
         if name in ORDERS and not is_variable and not power:
             return Node(name, (self.atom(bracket),))
         if not is_argument(bracket):
