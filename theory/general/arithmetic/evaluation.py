@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import pairwise, product
 from typing import Any
 
@@ -35,8 +35,23 @@ from slopecheck.theory.general.arithmetic.interval_functions import is_quick
 from slopecheck.theory.general.arithmetic.intervals import LogInterval, stacked
 from slopecheck.theory.general.arithmetic.outcomes import Budget, Imprecise, OutOfWork, Undefined
 from slopecheck.theory.general.arithmetic.precision import Real
-from slopecheck.theory.general.arithmetic.preparation import OUTWARD, from_the_ends, has_operator, hoisted, is_operator
-from slopecheck.theory.general.arithmetic.substitutions import singular_points, summed_waves, with_even_waves
+from slopecheck.theory.general.arithmetic.preparation import (
+    OUTWARD,
+    factored_at,
+    from_the_ends,
+    has_operator,
+    hoisted,
+    is_operator,
+)
+from slopecheck.theory.general.arithmetic.substitutions import (
+    curved_factors,
+    singular_points,
+    summed_waves,
+    swapped,
+    with_even_waves,
+)
+from slopecheck.theory.general.arithmetic.wave_sums import terms_from, wave_sum
+from slopecheck.theory.general.arithmetic.zeros import zeros_between
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.calculus import worked_out
 from slopecheck.theory.general.formulas.names import REMAINDERS
@@ -46,6 +61,7 @@ from slopecheck.theory.general.formulas.syntax import Node
 DIGITS = (30, 100, 400, 3000)
 FEW_TERMS = 12  # that are always added up exactly
 MOST_EXACT_TERMS = 2000
+MOST_BY_PARTS = 20_000  # terms that are added up before summation by parts takes over
 FIRST_FACTORS = 100
 WORK_FOR_ONE_VALUE = 5e6
 SEQUENCE_STYLES, CONSTANT_STYLE = 6, 3
@@ -78,6 +94,7 @@ class Evaluator:
     def __init__(self, digits: int, budget: Budget, known: Known) -> None:
         self.digits, self.budget, self.known = digits, budget, known
         self.drawn: dict[tuple[str, tuple[Value, ...]], Fraction] = {}  # the elements of sequences that were used
+        self.heads: dict[Any, arb] = {}  # the sums of waves from their first term on
         self.cost = 2 * (digits / DIGITS[0]) ** 1.3
 
     @contextmanager
@@ -149,13 +166,20 @@ class Evaluator:
     def _pieces(self, integral: Node, scope: Scope) -> list[Node]:
         """The integral, cut where it may be singular: quadrature can follow a singularity only at an end."""
         body, own, low, high = integral.args
-        if not (points := singular_points(integral)) or integral.name == OUTWARD:
+        points = list(singular_points(integral))
+        curved = curved_factors(integral) if self.digits > DIGITS[0] else ()  # Their zeros take a search.
+        if not (points or curved) or integral.name == OUTWARD:
             return [integral]
 
         def place(tree: Node) -> arb:
             return arb(end) if (end := infinite_end(tree)) else ball(self._value(tree, scope, {}))
 
         first, last, inside = place(low), place(high), {}
+        for factor in curved:
+            sign = partial(self._sign, factor, scope, own.name)
+            if roots := zeros_between(sign, *sorted((float(first), float(last)))):
+                points += map(number, roots)
+                body = swapped(body, {factor: factored_at(factor, own.name, roots)})
         for point in points:
             with suppress(Undefined, Imprecise):
                 if first < (at := place(point)) < last or first > at > last:
@@ -163,9 +187,48 @@ class Evaluator:
         cuts = [inside[at] for at in sorted(inside, reverse=bool(first > last))]
         return [replace(integral, args=(body, own, *ends)) for ends in pairwise([low, *cuts, high])]
 
+    def _sign(self, tree: Node, scope: Scope, name: str, place: Fraction) -> int | None:
+        with suppress(Undefined, Imprecise):
+            value = ball(self._value(tree, {**scope, name: place}, {}))
+            return (value > 0) - (value < 0)
+        return None
+
+    def _by_parts(self, series: Node, scope: Scope, seen: dict[Node, Value]) -> Value | None:
+        """A sum of waves that is too long for floats, or an endless one that they have left too coarse."""
+        if not (waves := wave_sum(series)) or infinite_end(series.args[2]) or self.digits == DIGITS[-1]:
+            return None
+        name, depth, is_endless = series.args[1].name, self.digits * 3 // 5, bool(infinite_end(series.args[3]))
+
+        def at(tree: Node, index: int) -> arb:
+            return ball(self._value(tree, {**scope, name: Fraction(index)}, {}))
+
+        def onward(index: int) -> arb:
+            self.budget.spend(10 * depth)
+            return terms_from(index, partial(at, waves.amplitude), at(waves.phase, index), step, depth)
+
+        step, first = at(waves.step, 0), apply("ceil", self._value(series.args[2], scope, seen))
+        last = None if is_endless else apply("floor", self._value(series.args[3], scope, seen))
+        reach = 6 * depth / abs((step / 2).sin()) + 2 * sum(abs(at(root, 0)) for root in waves.roots)
+        if not (reach < MOST_BY_PARTS and isinstance(first, Fraction) and first > -MOST_BY_PARTS):
+            return None
+        start = max(int(first), math.ceil(float(reach)))
+        if is_endless:
+            fades = abs(at(waves.amplitude, 10**600)) < abs(at(waves.amplitude, 10**300)) * 0.99
+            if not fades or (self.digits == DIGITS[0] and first < start):
+                return None
+        elif not (isinstance(last, Fraction) and last > start + MOST_EXACT_TERMS):
+            return None
+        values = tuple(scope[other] for other in sorted(series.args[0].free - {name}))
+        key = (series.args[0], first, *values) if all(isinstance(x, Fraction) for x in values) else None
+        if key is None or key not in self.heads:
+            self.heads[key] = sum((at(series.args[0], k) for k in range(int(first), start)), onward(start))
+        return self.heads[key] if last is None else self.heads[key] - onward(int(last) + 1)
+
     def _operator(self, node: Node, scope: Scope, seen: dict[Node, Value]) -> Value:
         if node.kind not in {"sum", "product", "integral"} or node.name == OUTWARD:
             return self._in_floats(node if node.name == OUTWARD else self._prepared(node, scope), scope, seen)
+        if node.kind == "sum" and (summed := self._by_parts(node, scope, seen)) is not None:
+            return summed
         if not any(map(infinite_end, node.args[2:])) and (precise := self._precisely(node, scope, seen)) is not None:
             return precise
         endless = [infinite_end(end) for end in node.args[2:]] == [None, math.inf]
@@ -254,6 +317,8 @@ def _with_first_factors(endless: Node) -> Node:
 
 def _is_plain(operator: Node) -> bool:
     if operator.kind == "sum" and not any(map(infinite_end, operator.args[2:])) and summed_waves(operator):
+        return False
+    if operator.kind == "sum" and any(end.free for end in operator.args[2:]) and wave_sum(operator):
         return False
     return operator.kind in {"sum", "product", "integral"} and not any(
         has_operator(arg) or "element" in arg.kinds for arg in operator.args

@@ -1,10 +1,10 @@
 """Rewriting a tree so that float64 loses as little as it can on its sums, integrals and minima."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache, reduce
-from itertools import combinations
+from itertools import accumulate, combinations
 
 from slopecheck.theory.general.formulas.functions import WAVES
 from slopecheck.theory.general.formulas.names import OPERATORS
@@ -114,14 +114,14 @@ def _factored(node: Node) -> Node:
     """An inner sum or integral with the factors that do not depend on its variable taken out, to be found once."""
     if node.kind not in {"sum", "integral"}:
         return node
-    factors, name = [*_factors(node.args[0])], node.args[1].name
+    factors, name = [*factors_of(node.args[0])], node.args[1].name
     inner = replace(node, args=(product(*(f for f in factors if name in f.free)), *node.args[1:]))
     return product(*(f for f in factors if name not in f.free), inner)
 
 
-def _factors(node: Node) -> Iterator[Node]:
+def factors_of(node: Node) -> Iterator[Node]:
     if node.kind == "*":
-        yield from (factor for arg in node.args for factor in _factors(arg))
+        yield from (factor for arg in node.args for factor in factors_of(arg))
     else:
         yield from (Node("exp", (term,)) for term in _terms(node.args[0])) if node.kind == "exp" else (node,)
 
@@ -176,6 +176,21 @@ def linear_parts(node: Node, name: str) -> tuple[Node, Node] | None:
     if not slope or any(name in atom.free for monomial in (*slope, *rest) for atom, _ in monomial):
         return None
     return _tree(slope), _collected(quotient(_tree(rest), _tree(slope)))
+
+
+def factored_at(node: Node, name: str, roots: Sequence[Fraction]) -> Node:
+    """A polynomial with x - r taken out for each of these roots, so that nothing cancels beside them."""
+    own, powers = variable(name), dict[int, Node]()
+    for monomial, factor in _expanded(node).items():
+        power, rest = dict(monomial).get(own, 0), frozenset(pair for pair in monomial if pair[0] != own)
+        if power < 0 or any(name in atom.free for atom, _ in rest):
+            return node
+        powers[power] = total(powers.get(power, ZERO), _tree({rest: factor}))
+    coefficients = [powers.get(power, ZERO) for power in range(max(powers, default=0), -1, -1)]
+    for root in map(number, roots):
+        coefficients = list(accumulate(coefficients, lambda above, c: total(c, product(root, above))))[:-1]  # noqa: B023
+    rest_of_it = reduce(lambda above, c: total(c, product(own, above)), coefficients)
+    return product(*(difference(own, number(root)) for root in roots), rest_of_it)
 
 
 def _collected(node: Node) -> Node:

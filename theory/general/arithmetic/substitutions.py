@@ -28,15 +28,27 @@ _PI, _HALF = Node("constant", name="pi"), number(Fraction(1, 2))
 @lru_cache(maxsize=4096)
 def singular_points(integral: Node) -> tuple[Node, ...]:
     """Where a straight line is zero that the integrand divides by, or takes a root or a logarithm of."""
-    body, own, *ends = integral.args
+    own, *ends = integral.args[1:]
+    found = (parts[1] for factor in _singular_factors(integral) if (parts := linear_parts(factor, own.name)))
+    return tuple(root for root in dict.fromkeys(found) if root not in ends)
+
+
+@lru_cache(maxsize=4096)
+def curved_factors(integral: Node) -> tuple[Node, ...]:
+    """Such factors that are no straight lines, and may change sign."""
+    name = integral.args[1].name
+    curved = (f for f in _singular_factors(integral) if name in f.free and not linear_parts(f, name))
+    return tuple(dict.fromkeys(f for f in curved if f.kinds & {"+", "log", *WAVES}))
+
+
+def _singular_factors(integral: Node) -> Iterator[Node]:
+    body = integral.args[0]
     inner = {name for part in body.walk() for name in part.binding()[1]}
-    found = []
     for part in body.walk():
         is_smooth = part.kind == "^" and part.args[1].kind == "number" and part.args[1].number in range(100)
-        for line in _vanishing(part.args[0]) if part.kind in {"reciprocal", "^", "log"} and not is_smooth else ():
-            if line.free.isdisjoint(inner) and not has_operator(line) and (parts := linear_parts(line, own.name)):
-                found.append(parts[1])
-    return tuple(root for root in dict.fromkeys(found) if root not in ends)
+        for factor in _vanishing(part.args[0]) if part.kind in {"reciprocal", "^", "log"} and not is_smooth else ():
+            if factor.free.isdisjoint(inner) and not has_operator(factor):
+                yield factor
 
 
 def _vanishing(node: Node) -> Iterator[Node]:
@@ -48,8 +60,8 @@ def _vanishing(node: Node) -> Iterator[Node]:
         yield node
 
 
-def _swapped(node: Node, parts: dict[Node, Node]) -> Node:
-    return parts.get(node) or replace(node, args=tuple(_swapped(arg, parts) for arg in node.args))
+def swapped(node: Node, parts: dict[Node, Node]) -> Node:
+    return parts.get(node) or replace(node, args=tuple(swapped(arg, parts) for arg in node.args))
 
 
 def _waves(body: Node, name: str) -> set[Node]:
@@ -69,12 +81,12 @@ def with_even_waves(integral: Node) -> Node:
     if power.kind != "number" or power.number in (0, 1) or power.number < 0:
         return integral
     if low == negative(INFINITY) and power.number % 2 == 0:
-        mirrored = _swapped(body, {raised: raised, own: negative(own)})
+        mirrored = swapped(body, {raised: raised, own: negative(own)})
         return total(*(with_even_waves(Node("integral", (half, own, ZERO, high))) for half in (body, mirrored)))
     if low.kind != "number" or low.number < 0:
         return integral
     root = 1 / power.number
-    inner = _swapped(body, {raised: own, own: Node("^", (own, number(root)))})
+    inner = swapped(body, {raised: own, own: Node("^", (own, number(root)))})
     if not all(linear_parts(wave.args[-1], own.name) for wave in _waves(inner, own.name)):
         return integral
     inner = product(number(root), inner, Node("^", (own, number(root - 1))))
@@ -108,7 +120,7 @@ def summed_waves(series: Node) -> Node | None:
             yield product(number(2), kernel, Node("cos", (product(harmonic, difference(middle, place)),)))
 
     places = [product(number(Fraction(2 * index, count)), _PI) for index in range(count)]
-    values = (_swapped(body, {wave: replace(wave, args=(place,)) for wave in waves}) for place in places)
+    values = (swapped(body, {wave: replace(wave, args=(place,)) for wave in waves}) for place in places)
     weighted = (product(value, total(*weight(place))) for value, place in zip(values, places, strict=True))
     return quotient(total(*weighted), number(count))
 

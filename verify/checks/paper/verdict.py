@@ -155,6 +155,10 @@ def _excused(excuse: str, suspect: Suspect) -> Finding:
 def _without_values(suspect: Suspect) -> Finding:
     if suspect.lone - suspect.reading.stated and suspect.link.role == "opens":
         return _excused(RELATES, suspect)
+    if suspect.reading.standing not in {"stated", "firm"}:
+        return _excused("it rests on a definition that may no longer apply", suspect)
+    if any(span.name == "i" and not span.whole for span in suspect.statement.spans) and not suspect.is_stated:
+        return skipped("It is not checked: i may be the imaginary unit.")
     found = suspect.found
     why = "A side has no value" if found.lopsided or found.empty else "The sides could not be compared"
     return Finding(status="inconclusive", reason=f"{why} at the points tried.", advice=_assume("a > 1"))

@@ -26,6 +26,8 @@ from slopecheck.theory.general.formulas.rewriting import INFINITY, ONE, number, 
 from slopecheck.theory.general.formulas.syntax import Node
 
 _USUAL_FUNCTIONS = frozenset(["f", "g", "F", "G", "Phi"])
+_RATES = frozenset("jkmn") | {"omega", "Omega", "lambda", "nu"}
+_ANGLES = frozenset("txyz") | {"theta", "vartheta", "phi", "varphi", "psi", "tau", "xi"}
 _ENDS_ARGUMENT = {"TIMES", "SLASH", "FUNCTION", "BIG", "BAR", "MEAN", "DIFFERENTIAL", "LEADING"}
 
 
@@ -265,7 +267,8 @@ class _Reader:
         factors = [first]
         while rest and rest[0].kind not in _ENDS_ARGUMENT:
             plain = rest[0].kind == "SYMBOL" and not any(map(is_bracket, rest[1:2]))
-            usual = plain and (name in TRIGONOMETRIC or (first.kind == "number" and rest[0].value.name == "pi"))
+            is_phase = plain and name in TRIGONOMETRIC and _is_phase(factors[-1], rest[0].value.stem)
+            usual = is_phase or (plain and first.kind == "number" and rest[0].value.name == "pi")
             if not usual and self.fork():
                 return _times(factors), rest
             more, rest = self.factor(rest)
@@ -349,6 +352,12 @@ class _Reader:
         if len(names) != 1 or "" in names or (len(ends) < 2 and len(below) != 2):
             raise TheoryError("it does not say which variable takes the values in its subscript")
         return evaluated(body, min(names), ends)
+
+
+def _is_phase(factor: Node, following: str) -> bool:
+    r"""Whether the next letter is still in the argument, as in \sin kx, and unlike the r of \sin\theta\, r."""
+    stem = factor.name.partition("_")[0]
+    return not factor.free or stem in _RATES or (stem not in _ANGLES and following in _ANGLES | {"pi"})
 
 
 def _is_mixed_number(row: Row) -> bool:
