@@ -65,6 +65,9 @@ STEPS = [
     ("sum(k*binomial(n,k)*p^k*(1-p)^(n-k), k, 0, n) = n*p; n 1 1000 whole; p 0 1", "k, 0, n>k, 0, n-1"),
     ("sum(1/(j^2+a^2), j, -oo, oo) = pi/a/tanh(pi*a); a 0.01 1e4", "-oo, oo>0, oo"),
     ("sum(sin(j*x)/j, j, 1, oo) = (pi-x)/2; x 0.1 6.2", "6.2>6.3"),
+    ("sum(sin(k)/k, k, 1, n) = (pi - 1)/2 + O(1/n); n -> oo", "O(1/n)>O(1/n^2)"),
+    ("integral(1/sqrt(abs(x^2 - 2)), x, 0, 2) = pi/2 + acosh(sqrt(2))", "pi/2>pi/3"),
+    ("integral(exp(x)/sqrt(abs(exp(x) - 2)), x, 0, 1) = 2 + 2*sqrt(e - 2)", "= 2 +>= 1 +"),
     ("sum(floor(k/2), k, 0, n) = floor(n^2/4); n 0 40 whole", "n^2/4>(n^2+3)/4"),
     ("product(1 - x^2/j^2, j, 1, oo) = sin(pi*x)/(pi*x); x 0.01 0.99", "(pi*x);>(2*pi*x);"),
     ("integral(x^(s-1)*exp(-x), x, 0, oo) = gamma(s); s 0 200", "gamma(s)>gamma(s+1)"),
@@ -360,6 +363,15 @@ def test_a_long_sum_of_waves_agrees_with_its_terms(body):
     point, evaluate = {"a": Fraction(7, 3)}, evaluators(Budget(1e8))[0]
     closed = evaluate.estimate(summed_waves(parse_tree(f"sum({body}, k, 5/2, 9)")), point)
     assert abs(closed.value - evaluate.estimate(parse_tree(f"sum({body}, k, 3, 9)"), point).value) < 1e-14
+
+
+@pytest.mark.parametrize("body", ["sin(a*k)/sqrt(k + a)", "(-1)^(k + 1)*log(k)/k", "-k^2*cos(2*k - a)"])
+def test_summation_by_parts_agrees_with_adding_up(body):
+    point, evaluate = {"a": Fraction(7, 3)}, evaluators(Budget(1e8))[0]
+    whole = evaluate.estimate(parse_tree(f"sum({body}, k, 2, 2400)"), point)
+    halves = evaluate.estimate(parse_tree(f"sum({body}, k, 2, 1200) + sum({body}, k, 1201, 2400)"), point)
+    assert abs(whole.value - halves.value) <= halves.radius
+    assert whole.radius < 1e-18 * abs(whole.value) < halves.radius
 
 
 def test_two_limits_with_no_order_are_not_refuted_on_a_guess():

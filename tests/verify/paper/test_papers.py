@@ -56,6 +56,11 @@ def display(formula, comment=""):
         (r"\binom{n}{k} = \binom{n-1}{k} + \binom{n-1}{k-1}", ("} + ", "} - "), ""),
         (r"\frac{22}{7} = 3.143", ("3.143", "3.43"), ""),
         (r"\sum_{k=1}^K 2k = K(K+1)", ("K+1", "K-1"), ""),
+        (r"\int_0^\infty e^{-x} dx = 1", ("-x", "x"), ""),
+        (r"\lim_{x \to 0^-} |x|/x = -1", ("= -1", "= 1"), ""),
+        (r"\lfloor \lfloor n/2 \rfloor/2 \rfloor + n = \lfloor n/4 + n \rfloor", ("/4", "/5"), ""),
+        (r"\binom{n}{k} = \frac{n}{k} \binom{n-1}{k-1}", ("{k-1}", "{n+k}"), "require; assume n, k integer"),
+        (r"\frac{21}{6} = 3.5", ("3.5", "3.6"), ""),
         (r"\min_{x>0} (x + 4/x) = 4", ("= 4", "= 2"), ""),
         (r"1/N + 1/D \sim 1/N", ("sim 1/N", "sim 1/D"), "as D -> oo, then N -> oo"),
         (r"\frac{N+1}{D} \sim \frac{N}{D} \quad (N, D \to \infty)", ("{N}", "{2N}"), ""),
@@ -117,6 +122,25 @@ def test_a_true_link_is_supported_and_a_slip_in_it_is_refuted(check, right, wron
         r"At first $u = v = 0$. Later \[ v = a + n \] \[ u = a + 2n \]",
         r"Dropping the constant, \begin{align} y &= (x + 1)^2 \\ &= x^2 + 2x \end{align}",
         display(r"\int_{-1}^1 \frac{dx}{x} = 0"),
+        display(r"\sum_{n=1}^N 2^{n-1} a_{2^n} \le \sum_{n=1}^N \sum_{m=2^{n-1}+1}^{2^n} a_m"),
+        display(r"y = \lim_{x \to 0} \frac{e^x - 1}{\sin x} = \frac{e^t}{\cos t}"),
+        display(r"y = o_P(1/n) + o_P(1/n) = o_P(1/n)"),
+        display(r"\int_0^1 \int_0^{\pi} \sin\theta\, r \,d\theta\,dr = 1"),
+        display(r"\zeta = e^{2\pi i/k}") + display(r"\prod_{i=0}^{k-1} (2 - \zeta^i) = 2^k - 1"),
+        display(r"\sum_{i=1}^3 \gamma_i^2 = \gamma"),
+        *map(display, [r"\frac{32}{3} = 10.\overline{6}", r"2 + 2 = 4!", r"0 < \left< v, v \right> - v^2 < 2 < v > v"]),
+        display(r"V = \int_0^1 x\,dx") + display(r"V = \int_0^2 x^2 dx"),
+        display(r"V = \int_0^1 x\,dx = \frac12") + display(r"V = \frac73"),
+        display(r"A = 1/9") + display(r"B = 2/9") + display(r"19 = A + B"),
+        r"\begin{align} y &= -I \\ &= I \end{align}",
+        r"\begin{align} y &= \alpha^3 + \alpha \\ &= 2\alpha + 1 \end{align}",
+        r"\begin{align} y &= I - 2P + P^2 \\ &= I - P \end{align}",
+        r"Where $c$ is negative, \begin{align} y &= \sum_{k=1}^n k^c \\ &\ge \sum_{k=1}^n n^c \end{align}",
+        r"\[ x = \mu + \xi \] \begin{align} \log p(x | m) &= (x - m)^2 + \text{const} \\"
+        r"&= x^2 - 2xm + m^3 + \text{const} \end{align}",
+        r"\begin{align} y &= I_1 + I_2 + I_3 \\ &= 2 I_1 + I_3 \end{align}",
+        r"Dropping a factor, \begin{align} y &= 2x(x + 1) \\ &= x^2 + x \end{align}",
+        r"Approximately, \begin{align} y &= x \frac{N + 2}{N + 1} N \\ &= N x \end{align}",
         display(r"\frac{N+1}{D+1} \sim \frac{N}{D}, \qquad N, D \to \infty"),
         display(r"1/N + 1/D \sim 1/N \quad (N \to \infty, D \to \infty)"),
     ],
@@ -135,6 +159,18 @@ def test_it_never_accuses_on_a_guess(check, text):
         r"Take $d > 0$. \begin{align} y &= d a + d (1 - a) \\ &= 2 d a^2 / a^2 \end{align}",
         r"\begin{align} y &= \lfloor x \rfloor + n \\ &\ge \lceil x \rceil + n \end{align}",
         r"\begin{align} y &= 2 - 1/n \\ &> 2 \end{align}",
+        r"\begin{align} \log p(x | m) &= (x - m)^2 + \text{const} \\ &= x^2 - 3xm + m^2 + \text{const} \end{align}",
+        r"\begin{align} \int 2(x + a)\,dx &= (x + a)^2 + C \\ &= x^2 + 3ax + a^2 + C \end{align}",
+        r"\begin{align} y &= 2 C \sqrt{n} / n \\ &= 3 C / \sqrt{n} \end{align}",
+        r"\begin{align} y &= \sum_{k=1}^n k^c \\ &\ge \sum_{k=1}^n n^c \end{align}",
+        r"\begin{align} y &\le cn^2 - 2bn + n \\ &\ge cn^2 - bn \end{align}",
+        r"With the approximation above, \begin{align} y &= x(x + 1)^2 \\ &= x^3 + 3x^2 + x \end{align}",
+        r"\begin{align} y &= n(n + 1) \\ &= n^2 + 2n \end{align} This is a contradiction.",
+        r"Later we put $n = 1$. \begin{align} y &= n(n + 1) \\ &= n^3 + n \end{align}",
+        r"\begin{align} y &= a_1 (a_2 + a_1) \\ &= a_1 a_2 + a_1 a_2 \end{align}",
+        r"\begin{align} y &= a_1 (a_2 + 1) \\ &= a_1 a_3 + a_1 \end{align}",
+        r"\[ f(x) = e^{x/2} / x \] \[ f(2) = \frac{1}{3} e^{2/2} \]",
+        r"\[ S = \sum_{k=1}^\infty 2^{-k} k \] Hence \[ S = 7 \]",
         r"\begin{align} y &= 2(x^1 + a) \\ &= 2x^1 + 3a \\ &= a + a + 2x^1 \end{align}",
         r"\begin{problem} \[ S = a^2 \] \end{problem} \begin{solution} \[ y = S + 2S = 2a^2 \] \end{solution}",
     ],
@@ -206,6 +242,17 @@ def test_macros_and_files_are_written_out(check):
     )
     assert verdicts(results) == [(2, "supported"), (3, "supported"), (7, "supported"), (2, "refuted")]
     assert Path(results.claims[-1].file).name == "part.tex"
+
+
+def test_the_physics_package_is_read(check):
+    formulas = [
+        r"\int_0^1 \dd{x} \qty(x + 1) = \eval{\frac{x^2}{2} + x}_0^1",
+        r"\dv[2]{x} \sin[2](x) = 2\cos(2x)",
+        r"\pdv{x^2 y + y}{x}{y} = 2x \pqty{y + 1} - 2xy",
+        r"e^x = 1 + x + \order{x^2} \quad (x \to 0)",
+    ]
+    results = check(r"\usepackage{amsmath, physics}" + "\n".join(map(display, formulas)))
+    assert verdicts(results) == [(line, "supported") for line in (1, 2, 3, 4)]
 
 
 def test_files_outside_the_folder_or_inside_themselves_are_left_out(tmp_path):

@@ -21,7 +21,8 @@ _SPECIAL = {kind: name + CALL for name, kinds in SPECIAL.items() for kind in kin
 class Definition:
     """With no `body`, it could not be read, and `mentions` are the letters in it.
 
-    A case `is_passing` if another sentence only looked at it, as a base case of an induction.
+    A case `is_passing` if another sentence only looked at it, as a base case of an induction. A definition
+    `is_only` if its symbol has had no other meaning in the section.
     """
 
     key: str
@@ -31,6 +32,7 @@ class Definition:
     standing: Standing
     mentions: frozenset[str] = frozenset()
     is_passing: bool = False
+    is_only: bool = False
 
 
 def keys_of(node: Node) -> list[str]:
@@ -98,6 +100,8 @@ def written_out(node: Node, definitions: Mapping[str, Definition], used: list[De
     def written(node: Node, known: Mapping[str, Definition]) -> Node:
         own = node.binding()[1] + [arg.name for arg in node.args[1:2] if node.kind == "diff"]
         inner = {key: definition for key, definition in known.items() if key not in own} if own else known
+        if "i" in own:  # The i of a definition that has no index is the imaginary unit.
+            inner = {key: d for key, d in inner.items() if not _has_loose_i(d)}
         args = tuple(written(arg, inner) for arg in _operands(node))
         for definition in (known[key] for key in keys_of(node) if key in known):
             is_origin = args == (ZERO,) and definition.key.endswith("[]") and definition.standing != "stated"
@@ -113,6 +117,11 @@ def written_out(node: Node, definitions: Mapping[str, Definition], used: list[De
         return replace(node, args=node.args[: node.kind == "element"] + args)
 
     return written(node, definitions)
+
+
+def _has_loose_i(definition: Definition) -> bool:
+    is_indexed = "i" in definition.parameters or "i" in definition.key.partition("_")[2] or is_opaque(definition.key)
+    return bool(definition.body and "i" in definition.body.free) and not is_indexed and definition.standing != "stated"
 
 
 def _with_arguments(body: Node, arguments: Mapping[str, Node]) -> Node:

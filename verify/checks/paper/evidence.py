@@ -8,6 +8,7 @@ from itertools import islice
 
 from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.latex.symbols import is_opaque
+from slopecheck.theory.general.formulas.rewriting import substituted, variable
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.theory.general.steps.statement import INEQUALITIES, Statement
 from slopecheck.verify.checks.paper.link import PaperLink
@@ -118,6 +119,21 @@ class Evidence:
             if is_reindexed or not self.is_alike:
                 return True
         return self.is_odd_one_out
+
+    @cached_property
+    def has_wrong_subscript(self) -> bool:
+        """Whether a rearrangement has a numbered symbol that is nowhere else, where another would make it right."""
+        link, statement, (left, right) = self.link, self.statement, self.names
+        strangers = (right - left) & link.hints.strangers
+        if link.role != "aligned" or statement.relation != "=" or statement.limits or len(strangers) != 1:
+            return False
+        (name,) = strangers
+        stem = name.partition("_")[0]
+        for other in sorted(each for each in left if each.startswith(f"{stem}_") and stem not in "cCK"):
+            meant = replace(statement, right=substituted(statement.right, {name: variable(other)}))
+            if skeleton(meant.left) != skeleton(meant.right) and (found := survey(meant, most=6)).held:
+                return not found.failed
+        return False
 
     @cached_property
     def is_odd_one_out(self) -> bool:

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from itertools import islice
 
 import sympy
@@ -15,6 +16,7 @@ from slopecheck.theory.general.formulas.rewriting import ZERO
 from slopecheck.theory.general.formulas.symbolic import to_sympy
 from slopecheck.theory.general.formulas.syntax import Node
 from slopecheck.theory.general.steps.statement import INEQUALITIES, Span, Statement, statement_of
+from slopecheck.verify.checks.paper.definitions import keys_of
 from slopecheck.verify.checks.paper.evidence import WORKED_OUT, Evidence
 from slopecheck.verify.checks.paper.link import Tie
 from slopecheck.verify.checks.paper.notation import (
@@ -23,6 +25,7 @@ from slopecheck.verify.checks.paper.notation import (
     has_only_counts,
     indexed_above,
     is_added,
+    matrix_in,
     other_meaning,
     out_of_order,
     stands_bare,
@@ -33,6 +36,7 @@ from slopecheck.verify.checks.paper.slips import is_off_by_a_constant, mended
 from slopecheck.verify.checks.paper.survey import scatter, solution, survey
 
 RELATES = "it only relates its symbols"
+LAPSED = "it rests on a definition that may no longer apply"
 MEANING = "it may rest on what its symbols mean"
 _POSITIVE = frozenset("nNMD") | {"eta", "epsilon", "varepsilon", "delta"}  # by custom
 
@@ -44,16 +48,15 @@ class Suspect(Evidence):
             return self.link.doubt
         if cue := self._cue():
             return cue
+        if self.has_wrong_subscript and not self.reading.used:
+            return ""
         if self.is_odd_one_out and not self._changing():
             return self._negative() or self._imaginary()
-        is_firm = self.reading.standing in {"stated", "firm"}
-        if not is_firm and (self.reading.standing != "loose" or not self._is_plain_slip()):
-            return "it rests on a definition that may no longer apply"
-        if self.link.is_required and self.is_stated:
+        standing = self.reading.standing
+        if self.link.is_required and self.is_stated and standing in {"stated", "firm"}:
             return ""
-        is_guess = self.reading.standing == "firm" and self.statement.relation == "=" and self.statement.spans
-        if is_guess and not (self.is_stated or self.works_out or self.is_slip or self.lone):
-            return "it rests on a definition that may no longer apply"
+        if not (standing == "stated" or (standing == "firm" and self._is_meant()) or self._is_plain_slip()):
+            return LAPSED
         integrals = (part for part in gap_of(self.statement).walk() if part.kind == "integral")
         if not self.found.failed and any(map(singular_points, integrals)):
             return "it may be a principal value"
@@ -89,10 +92,25 @@ class Suspect(Evidence):
         is_rewriting = self.link.role == "aligned" and not self.is_abstract
         return not self.lone and (is_rewriting or self.is_slip) and not self._imaginary()
 
+    def _is_meant(self) -> bool:
+        """Whether its definitions are surely in force. Each worked example has a V of its own, and seldom says so."""
+        link, statement = self.link, self.statement
+        if self.is_slip or (self.is_stated and self.reading.stated and not link.head) or self._is_evaluation():
+            return True
+        if link.head and statement.relation == "=" and not statement.limits:
+            keys = keys_of(link.head)
+            bodies = [d.body for d in link.definitions if d.key in keys and d.body and d.standing != "case"]
+            if link.right.kinds & WORKED_OUT or not all(body.kinds & WORKED_OUT for body in bodies):
+                return False
+        is_only = all(definition.is_only or definition.standing == "stated" for definition in self.reading.used)
+        is_valued = not statement.spans and not statement.limits and not self.works_out and link.role == "opens"
+        return is_only and not is_valued and (self.works_out or statement.relation != "=" or bool(statement.limits))
+
     def _is_plain_slip(self) -> bool:
         """A definition that brings an equation within one slip of an identity is the one that was meant."""
         return (
             self.statement.relation == "="
+            and self.reading.standing == "loose"
             and len({definition.line for definition in self.reading.used if definition.standing == "loose"}) <= 1
             and not (self.statement.limits or self.lone or self.is_alike)
             and self.is_slip
@@ -173,7 +191,8 @@ class Suspect(Evidence):
 
     def _is_evaluation(self) -> bool:
         """Whether it puts a number into a function, and is one slip from a result too long to be a new value."""
-        return any(d.parameters for d in self.reading.used) and self.link.right.size > 8 and self.mend is not None
+        is_call = any(definition.parameters for definition in self.reading.used)
+        return is_call and not self.statement.spans and self.link.right.size > 6 and self.mend is not None
 
     def _is_rounded(self, value: Fraction) -> bool:
         left, unit = self.found.failed[0][1].left, 0.1 if value % 1 else 1.0
@@ -269,8 +288,12 @@ class Suspect(Evidence):
         if not is_added(name, right):
             return stands_bare(name, right)
         names = (self.names[0] | self.names[1]) - {name}
-        groups = [group & names for group in self.link.subjects if group & names] or [{each} for each in names]
+        groups = [group & names for group in self.link.subjects if group & right.free] or [{each} for each in names]
         return not groups or not all(any(map(self.changes_gap, sorted(group))) for group in groups)
+
+    @cached_property
+    def _is_mended_without_powers(self) -> bool:
+        return mended(self.statement, self.found.failed[:8], powers=False) is not None
 
     def _notation(self) -> str:
         left, right = settled(self.link.left, ()), settled(self.link.right, ())
@@ -283,6 +306,8 @@ class Suspect(Evidence):
             return "the paper speaks of algebra in which its symbols may be no real numbers"
         unstated = (typed.free & (self.names[0] | self.names[1])) - self.reading.stated - self.link.hints.numbers
         is_scaled = self.is_evident and is_off_by_a_constant(self.found.failed)
+        if (name := matrix_in(typed, unstated)) and self.mend and not self._is_mended_without_powers:
+            return f"{name} may be a projection or an indicator, or be its own inverse"
         is_signed = not (self.is_evident and self.mend and _signs(self.mend) == _signs(self.statement))
         return (
             other_meaning(typed, unstated)
@@ -316,6 +341,9 @@ class Suspect(Evidence):
 
     def _imaginary(self) -> str:
         gap = gap_of(self.statement)
+        for phase in (node.args[0] for node in gap.walk() if node.kind == "exp"):
+            if "i" in phase.free - self.reading.stated and any(node.name == "pi" for node in phase.walk()):
+                return "i may be the imaginary unit"
         for name in {"i", "j"}.intersection(self.reading.unstated) - {s.name for s in self.statement.spans if s.whole}:
             excuse = f"{name} may be the imaginary unit"
             if gap.kinds & {*WORKED_OUT, "element"} or self.statement.limits:
@@ -340,7 +368,7 @@ class Suspect(Evidence):
         ):
             return ""
         ties = [tie for tie in self.link.ties if tie.names and tie.names <= stems]
-        if ties and self.is_evident and mended(self.statement, self.found.failed[:8], powers=False):
+        if ties and self.is_evident and self._is_mended_without_powers:
             return ""  # A constraint takes terms out or lowers a power, and changes no coefficient.
         for tie in ties:
             if self._is_bound_by(tie, is_only=len(ties) == 1):

@@ -33,6 +33,7 @@ class Hints:
     negative: frozenset[str] = frozenset()
     divisors: bool = False
     has_negatives: bool = False
+    strangers: frozenset[str] = frozenset()  # numbered symbols, such as a_31, that it has only once
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from slopecheck.theory.general.formulas.rewriting import ONE, ZERO, variable
 from slopecheck.theory.general.formulas.syntax import Node
 
 _OPERATORS = {"d", "delta", "Delta", "D", "E"}
+_MATRICES = frozenset("ABEHIJPQRSTUXYZg") | {"Pi", "sigma", "tau", "chi", "varepsilon"}
 _ROOTS_OF_UNITY = {"omega", "zeta"}
 RING = {"+", "*", "^", "negative", "number", "name", "constant"}
 
@@ -61,6 +62,12 @@ def other_meaning(sides: Node, unstated: frozenset[str]) -> str:
     if sides.kinds <= RING and (roots := sorted(_ROOTS_OF_UNITY & unstated)):
         return f"{roots[0]} may be a root of unity or an ordinal"
     return ""
+
+
+def matrix_in(sides: Node, unstated: frozenset[str]) -> str:
+    """A letter that is usual for a matrix, a random variable or an element of a group, in a formula without fractions."""
+    usual = (name for name in sorted(unstated) if name.partition("_")[0] in _MATRICES)
+    return next(usual, "") if sides.kinds <= RING else ""
 
 
 def out_of_order(sides: Node, unstated: frozenset[str]) -> str:

@@ -16,7 +16,7 @@ from slopecheck.theory.general.formulas.latex.symbols import (
     settled,
 )
 from slopecheck.theory.general.formulas.names import REMAINDERS
-from slopecheck.theory.general.formulas.rewriting import ZERO, difference, infinite_end, substituted, total
+from slopecheck.theory.general.formulas.rewriting import ZERO, difference, infinite_end, substituted, total, variable
 from slopecheck.theory.general.formulas.syntax import Node, read_tree
 from slopecheck.theory.general.steps.statement import INEQUALITIES, Span, Statement, statement_of
 from slopecheck.verify.checks.paper.definitions import Definition, Standing, keys_in, written_out
@@ -151,9 +151,8 @@ def _reading(
         for name in sorted(everything)
     ]
     conditions = [c for c in conditions if not _names(c) & sequences] + list(_orderly(left, right))
-    conditions += (
-        Condition(Node("number"), Node("name", name=s.name), True) for s in spans if _is_assumed_positive(s, conditions)
-    )
+    fixed = [span for span in spans if span.name not in {limit.variable for limit in limits}]
+    conditions += [Condition(ZERO, variable(s.name), True) for s in fixed if _is_assumed_positive(s, conditions)]
     statement = statement_of(
         left, link.relation, right, spans, limits if is_asymptotic or not sequences else (), conditions
     )

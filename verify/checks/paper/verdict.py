@@ -8,7 +8,7 @@ from slopecheck.theory.general.formulas.latex.symbols import CALL, is_opaque, pa
 from slopecheck.theory.general.steps.checking import StepResult, Trial
 from slopecheck.theory.general.steps.corrections import correction_of
 from slopecheck.theory.general.steps.statement import INEQUALITIES, Statement
-from slopecheck.verify.checks.paper.excuses import MEANING, RELATES, Suspect
+from slopecheck.verify.checks.paper.excuses import LAPSED, MEANING, RELATES, Suspect
 from slopecheck.verify.checks.paper.link import PaperLink
 from slopecheck.verify.checks.paper.readings import NoLimit, Reading, bounds_of, gap_of, readings_of
 from slopecheck.verify.checks.paper.region import show_condition, widest_region
@@ -61,7 +61,8 @@ def _finding(link: PaperLink) -> Finding:
             if found.held and not found.failed and gap_of(reading.statement).kinds & {"floor", "ceil"}:
                 found.failed += survey(reading.statement, scatter(reading.statement, large=True), FIRST_LOOK).failed
         is_guess = not is_equation and not link.is_required and any(map(is_opaque, gap_of(reading.statement).free))
-        if reading.relates_unknowns and (found.failed or not found.held or (is_guess and link.definitions)):
+        is_unrelated = reading.relates_unknowns and not Suspect(link, reading, found).has_wrong_subscript
+        if is_unrelated and (found.failed or not found.held or (is_guess and link.definitions)):
             unrelated = unrelated or Suspect(link, reading, Survey())
             continue
         if reading.standing == "case" and reading.statement.relation in INEQUALITIES and not found.has_room:
@@ -156,7 +157,7 @@ def _without_values(suspect: Suspect) -> Finding:
     if suspect.lone - suspect.reading.stated and suspect.link.role == "opens":
         return _excused(RELATES, suspect)
     if suspect.reading.standing not in {"stated", "firm"}:
-        return _excused("it rests on a definition that may no longer apply", suspect)
+        return _excused(LAPSED, suspect)
     if any(span.name == "i" and not span.whole for span in suspect.statement.spans) and not suspect.is_stated:
         return skipped("It is not checked: i may be the imaginary unit.")
     found = suspect.found

@@ -74,6 +74,11 @@ def chains_of(part: Part) -> list[Chain]:
     if any(token.text in IMPLICATIONS for token in part.tokens):
         for chain in chains:
             chain.sides[0].doubt = "it is one of several equations that follow from each other"
+    for chain in chains:
+        inside = [sign.text for sign, opens in zip(chain.signs, chain.opens_row, strict=True) if not opens]
+        if "<" in inside and ">" in inside[inside.index("<") :]:
+            for side in chain.sides:
+                side.doubt = "its < and > may be brackets"
     return [chain for chain in chains if chain.signs]
 
 

@@ -32,7 +32,7 @@ _DIVISORS = re.compile(
 )
 _ALGEBRA = re.compile(
     r"abelian|homomorphi|subgroup|\brings?\b|characteristic (\$|\d|two)|commutator|anti-?commut|quaternion|\bmodulo\b"
-    r"|congruen|nilpotent|idempotent|finite field|grassmann|boolean|\bordinals?\b",
+    r"|congruen|nilpotent|idempotent|finite field|grassmann|boolean|\b(ordinal|cardinal|coset|ideal)s\b|\bordinal\b|p.adic|automorphi",
     re.IGNORECASE,
 )
 _SYMBOLS = re.compile(r"-?(\((\\frac\{[^{}]*\}\{[^{}]*\}|\d+)\))+")
@@ -100,7 +100,9 @@ def words_of_algebra(part: Part) -> int:
     return len(_ALGEBRA.findall(part.prose))
 
 
-def odd_brackets(side: Words) -> str:
+def odd_marks(side: Words) -> str:
     """Brackets that group nothing may be a Legendre symbol, a cycle, a residue class or a floor."""
     typed = "".join(side)
+    if side[-1:] == ("!",) and "".join(side[-2:-1]) not in set("ijklmnrMN)}"):
+        return "its ! may end a sentence"
     return "its brackets may have a meaning of their own" * bool(_SYMBOLS.fullmatch(typed) or _CLASSES.search(typed))

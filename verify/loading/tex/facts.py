@@ -99,6 +99,7 @@ class Facts:
         self.sections: defaultdict[int, Section] = defaultdict(Section)
         self.meanings: defaultdict[str, list[tuple[float, Scope]]] = defaultdict(list)  # where a symbol is given one
         self.algebra = Counter[int]()
+        self.starts = {passage.section: passage.place for passage in reversed(passages)}
         for passage in passages:
             self.algebra[passage.section] += words_of_algebra(passage.part)
             self.sections[passage.section].read(passage.part, passage.chains, passage.place)
@@ -158,7 +159,11 @@ class Facts:
             ):
                 standing = "loose"
             is_passing = said.definition.is_passing and said.sentence != here.part.sentence
-            found.append(replace(said.definition, standing=standing, is_passing=is_passing))
+            is_only = not any(
+                self.starts[section] - 1 < at < place and abs(at - said.place) > 0.5 and scope.lies_in(where)
+                for at, where in self.meanings[_stem(key)]
+            )
+            found.append(replace(said.definition, standing=standing, is_passing=is_passing, is_only=is_only))
         return sorted(found, key=lambda definition: (definition.standing == "case", definition.standing == "old"))
 
     def _is_old(self, said: _Said, here: Passage, place: int) -> bool:

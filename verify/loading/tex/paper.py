@@ -22,7 +22,7 @@ from slopecheck.verify.claims.claim import Claim
 from slopecheck.verify.core.errors import InputError
 from slopecheck.verify.loading.tex.chains import Chain
 from slopecheck.verify.loading.tex.comments import Comments
-from slopecheck.verify.loading.tex.cues import cues_of, denial, is_defining, is_goal, is_posed, odd_brackets
+from slopecheck.verify.loading.tex.cues import cues_of, denial, is_defining, is_goal, is_posed, odd_marks
 from slopecheck.verify.loading.tex.document import Part, parts_of
 from slopecheck.verify.loading.tex.expansion import Expander
 from slopecheck.verify.loading.tex.facts import Facts, Passage, passage_of, too_large
@@ -163,9 +163,7 @@ def _link(passage: Passage, chain: Chain, index: int, comments: Comments) -> Pap
         raise TheoryError("its sides are limits of different kinds")
     own = [approach_of(limit, passage.usage) for limit in [left_limit or right_limit] if limit]
     beside = _beside(passage, chain)
-    doubt = (
-        sides[0].doubt or sides[1].doubt or denial(part) or odd_brackets(sides[0].words) or odd_brackets(sides[1].words)
-    )
+    doubt = sides[0].doubt or sides[1].doubt or denial(part) or odd_marks(sides[0].words) or odd_marks(sides[1].words)
     if right_limit and not left_limit and not index and head_of(left):
         doubt = doubt or "it may define its left side as that limit"
     limits = tuple(own or [found for found in beside if isinstance(found, Approach)] or comments.limits)

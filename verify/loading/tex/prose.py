@@ -1,6 +1,7 @@
 """What a section lets fall about its symbols: that they are numbers, or positive, or not free at all."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -10,6 +11,7 @@ from slopecheck.verify.loading.tex.chains import Chain
 from slopecheck.verify.loading.tex.cues import named_constant, speaks_of_divisors, speaks_of_negatives
 from slopecheck.verify.loading.tex.document import Part
 
+_NUMBERED = re.compile(r"(?:\\([A-Za-z]+)|([A-Za-z]))_(?:\{(\d+)\}|(\d))")
 _BELOW, _ABOVE = {"<", r"\le"}, {">", r"\ge"}
 
 
@@ -20,11 +22,15 @@ class Section:
     negative: set[str] = field(default_factory=set)
     has_divisors: bool = False
     has_negatives: bool = False
+    numbered: Counter[str] = field(default_factory=Counter)
     bounded: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # the places, by symbol
 
     def read(self, part: Part, chains: list[Chain], place: int) -> None:
         self.has_divisors |= speaks_of_divisors(part)
         self.has_negatives |= speaks_of_negatives(part)
+        typed = " ".join(t.text for t in part.tokens if t.text != " ")
+        found = _NUMBERED.findall(re.sub(r"(?<![A-Za-z]) | (?![A-Za-z])", "", typed))
+        self.numbered.update(f"{command}{letter}_{long}{short}" for command, letter, long, short in found)
         self.ordered.add(named_constant(part))
         for chain in chains:
             for sides, sign in zip(pairwise(chain.sides), chain.signs, strict=True):
@@ -42,11 +48,12 @@ class Section:
 
     @property
     def hints(self) -> Hints:
-        positive = self.positive - self.negative
+        positive, strangers = self.positive - self.negative, (name for name, n in self.numbered.items() if n == 1)
         return Hints(
             frozenset(self.ordered),
             frozenset(positive),
             frozenset(self.negative),
             self.has_divisors,
             self.has_negatives,
+            frozenset(strangers),
         )

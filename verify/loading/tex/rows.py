@@ -25,6 +25,7 @@ BINARY = {"+", "-", r"\cdot", "/", r"\pm", r"\mp"}
 IMPLICATIONS = commands("implies iff Rightarrow Leftarrow Leftrightarrow Longrightarrow Longleftrightarrow impliedby")
 _QUANTIFIERS = commands("forall exists pmod mod land lor wedge vee therefore because")
 _WRAPPERS = re.compile(r"\\(begin|end) (aligned|split|gathered|alignedat|multlined)")
+_REPEATING = commands("bar dot underline")  # as in 0.\bar{3}
 _DEFINING = commands("coloneqq triangleq doteq coloneq defeq eqdef")
 
 
@@ -185,7 +186,8 @@ def _remark_end(texts: list[str], place: int, depth: int, row: Row) -> int:
     word, tokens = texts[place], row.stretches[-1].tokens
     if depth or (tokens and tokens[-1].text in {"^", "_"}):
         return 0
-    is_stop = word == "." and not "".join(texts[place + 1 : place + 2]).isdigit()
+    following = "".join(texts[place + 1 : place + 2])
+    is_stop = word == "." and not following.isdigit() and following not in _REPEATING
     if is_stop or word in {",", ";", ":", *IMPLICATIONS, *_QUANTIFIERS} or word.startswith("remark "):
         return place + 1
     if word in TEXT and texts[place + 1 : place + 2] == ["{"]:

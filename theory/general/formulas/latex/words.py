@@ -66,7 +66,9 @@ def visible(typed: Sequence[str]) -> Iterator[tuple[int, str]]:
         if word in _UNSEEN_WITH_ARGUMENT:
             place = argument(typed, place + (following == "*"))[1]
         elif word in _SIZES:
-            place += following == "."
+            if following in {"<", ">"}:
+                yield place, r"\langle" if following == "<" else r"\rangle"
+            place += following in {".", "<", ">"}
         elif word == r"\operatorname" and following == "*":
             yield place - 1, word
             place += 1
