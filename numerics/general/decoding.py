@@ -4,8 +4,6 @@ import logging
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 
-from bs4 import UnicodeDammit
-
 logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # it warns of lost characters in an empty file
 
 # The first that fits is taken. The libraries that guess by statistics garble short tables in plain UTF-8.
@@ -18,6 +16,8 @@ def decode(content: bytes) -> str:
     >>> {decode("α, 5 €\\r\\n".encode(name)) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32")}
     {'α, 5 €\\r\\n'}
     """
+    from bs4 import UnicodeDammit  # slow to import, and every command loads this module
+
     unmarked = _unmarked(content[:200])
     if len(content) % 2 and (unmarked or content.startswith((BOM_UTF16_LE, BOM_UTF16_BE))):
         content += b"\0"  # or one stray byte at its end would have the whole file read as Windows-1252

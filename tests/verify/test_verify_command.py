@@ -96,7 +96,7 @@ def test_help_and_list_import_nothing_heavy(arguments):
     script = (
         "import sys\nfrom slopecheck.verify.cli.app import main\n"
         f"try: main({arguments})\n"
-        "finally: print([name for name in ('torch', 'sympy', 'numpy', 'matplotlib') if name in sys.modules])"
+        "finally: print([name for name in ('torch', 'sympy', 'numpy', 'matplotlib', 'bs4') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()[-1] == "[]"
 
