@@ -72,6 +72,8 @@ def _remedy(statement: Statement, correction: Correction) -> str:
         sentences.append("The sign is wrong." if flipped else f"It is off by a factor of {text_of(correction.factor)}.")
     if correction.right:
         sentences.append(f"It holds with the right side {text_of(correction.right)}.")
+    elif correction.relation:
+        sentences.append(f"It holds with {correction.relation} in place of {statement.relation}.")
     elif correction.law:
         where = f"Where {correction.when}, the" if correction.when else "The"
         sentences.append(f"{where} left side is asymptotic to {text_of(correction.law)}.")

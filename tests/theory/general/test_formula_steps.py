@@ -290,6 +290,9 @@ def test_the_breaking_point_lies_in_the_sliver_and_has_both_values():
 @pytest.mark.parametrize(
     ("text", "said", "correction"),
     [
+        ("log(1 + a) >= a; a 0 3", "It holds with <= in place of >=.", None),
+        ("2*a < 1 + a^2; a 0 3", "It holds with <= in place of <.", None),
+        ("(a + b)^3 = a^3 + 3*a^2*b + b^3; a 1 3; b 1 2", "It holds with", "(a + b)^3"),
         (
             "integral(x^2*exp(-a*x^2), x, 0, oo) = sqrt(pi)/(2*a^1.5); a 1 9",
             "by a factor of 1/2",

@@ -35,6 +35,7 @@ GUESSING_WORK = 5e5
 CHECKING_WORK = 3e6
 MOST_CHECKED = 4  # guesses that are right at the counterexample
 
+_POLYNOMIAL = {"+", "*", "^", "negative", "number", "name"}
 _UNITS = ("1", "pi", "sqrt(2)", "sqrt(pi)", "sqrt(2*pi)", "pi^2", "exp(1)", "log(2)", "sqrt(3)")
 
 
@@ -43,7 +44,7 @@ class Correction:
     """The step holds with `right`, which is `factor` times what it had, if that is given.
 
     Where no one right side serves, the left side is asymptotic to `law` at the counterexample and wherever `when` is.
-    `pace` is what the left side was seen to do there.
+    `pace` is what the left side was seen to do there. A bound may hold with the `relation` turned round.
     """
 
     right: Node | None = None
@@ -51,11 +52,12 @@ class Correction:
     law: Node | None = None
     when: str = ""
     pace: Trend | None = None
+    relation: str = ""
 
 
 def correction_of(statement: Statement, trial: Trial) -> Correction:
     if statement.relation in INEQUALITIES:
-        return Correction()
+        return _for_bound(statement, trial)
     factor = _factor(statement, trial)
     if factor and _holds(statement, scaled := _tidy(product(factor, statement.right))):
         return Correction(scaled, factor)
@@ -66,6 +68,19 @@ def correction_of(statement: Statement, trial: Trial) -> Correction:
     if derived.right is None and statement.has_remainder:
         derived = replace(derived, right=_guessed(statement, trial))
     return derived if derived.right else replace(derived, pace=_pace(statement, trial[0]))
+
+
+def _for_bound(statement: Statement, trial: Trial) -> Correction:
+    """With ≤ for <, the other way round, or with the factor that it is short of at the counterexample."""
+    weak = statement.relation[0] + "="
+    for relation in (weak, weak.translate(str.maketrans("<>", "><"))):
+        if relation != statement.relation and not statement.has_remainder:
+            if check_step(replace(statement, relation=relation), CHECKING_WORK).status == "holds":
+                return Correction(relation=relation)
+    factor = _factor(statement, trial)
+    if factor and _holds(statement, scaled := _tidy(product(factor, statement.right))):
+        return Correction(scaled, factor)
+    return Correction()
 
 
 def _holds(statement: Statement, right: Node) -> bool:
@@ -163,6 +178,13 @@ def _guesses(statement: Statement, trial: Trial) -> Iterator[Node]:
             yield _tidy(total(right, offset))
     if not statement.limits and (closed := closed_form(statement)):
         yield _plain(closed)
+    if not statement.limits and right.kind == "+" and _is_small_polynomial(statement.left):
+        yield _plain(to_tree(sympy.expand(to_sympy(statement.left, {}))))
+
+
+def _is_small_polynomial(tree: Node) -> bool:
+    powers = [node.args[1].number for node in tree.walk() if node.kind == "^"]
+    return tree.kinds <= _POLYNOMIAL and tree.size < 30 and set(powers) <= set(range(1, 9)) and math.prod(powers) < 17
 
 
 def _guessed(statement: Statement, trial: Trial) -> Node | None:

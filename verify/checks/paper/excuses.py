@@ -60,11 +60,13 @@ class Suspect(Evidence):
         integrals = (part for part in gap_of(self.statement).walk() if part.kind == "integral")
         if not self.found.failed and any(map(singular_points, integrals)):
             return "it may be a principal value"
+        if imaginary := self._imaginary():
+            return imaginary
         if self.statement.limits:
             excuse = self._for_limit()
         else:
             excuse = self._for_bound() if self.statement.relation in INEQUALITIES else self._for_equation()
-        return excuse or self._notation() or self._negative() or self._imaginary() or self._tied()
+        return excuse or self._notation() or self._negative() or self._tied()
 
     def _cue(self) -> str:
         """What the prose says of a whole display need not be meant of a link in it that is an evident slip."""

@@ -150,7 +150,7 @@ def _excused(excuse: str, suspect: Suspect) -> Finding:
         ranges = ", ".join(f"{name} > 0" for name in suspect.reading.unstated[:4])
         advice = f"If it is meant for all values, say so as in “{COMMENT} assume {ranges}; require”." * bool(ranges)
     reason = RELATES.capitalize() if excuse == RELATES else f"It does not hold by itself, but {excuse}"
-    return skipped(f"{reason}.", advice * ("$" not in advice and not suspect.link.doubt))
+    return skipped(f"{reason}.", advice * ("$" not in advice and "imaginary" not in excuse and not suspect.link.doubt))
 
 
 def _without_values(suspect: Suspect) -> Finding:
