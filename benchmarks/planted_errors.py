@@ -25,7 +25,7 @@ from slopecheck.verify.checks.paper.link import PaperLink
 from slopecheck.verify.claims.claim import Settings
 from slopecheck.verify.core.results import Finding
 from slopecheck.verify.loading.tex.document import Part, parts_of
-from slopecheck.verify.loading.tex.expansion import Expansion
+from slopecheck.verify.loading.tex.expansion import Expander
 from slopecheck.verify.loading.tex.paper import link_checks
 from slopecheck.verify.loading.tex.tokens import joined
 
@@ -38,7 +38,7 @@ def status(check: LinkCheck) -> str:
 
 
 def sections(path: Path) -> list[list[Part]]:
-    grouped = groupby(parts_of(Expansion(path)), lambda part: part.kind == "section")
+    grouped = groupby(parts_of(Expander(path)), lambda part: part.kind == "section")
     return [list(parts) for is_heading, parts in grouped if not is_heading]
 
 

@@ -156,7 +156,7 @@ class Evidence:
         if not (found.held and len(found.failed) > 2) or self.statement.limits:
             return False
         if self.statement.relation in INEQUALITIES:
-            is_step = link.role != "opens" or link.is_chained or link.is_goal
+            is_step = link.role != "opens" or link.is_chained or link.is_goal or self._is_triangle()
             return (is_step and not found.has_room and not link.hints.divisors) or self.is_turned
         is_rare = 3 * len(found.held) <= len(found.failed) and not link.hints.divisors
         is_rare = is_rare or bool(gap_of(self.statement).kinds & {"floor", "ceil"} and self._fails_when_large())
@@ -167,6 +167,11 @@ class Evidence:
         """Whether a bound runs against the rest of its chain, and is false for all but small values."""
         is_plain = not self.is_bare and not self.is_abstract and not self.lone
         return self.link.is_against_chain and is_plain and self._fails_when_large()
+
+    def _is_triangle(self) -> bool:
+        """Whether both sides take absolute values of the same symbols, as no condition on them does."""
+        sides = self.statement.left, self.statement.right
+        return all("abs" in side.kinds for side in sides) and not self.lone and not self.reading.used
 
     def _fails_when_large(self) -> bool:
         found = survey(self.statement, islice(scatter(self.statement, large=True), 12))

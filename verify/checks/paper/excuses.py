@@ -71,8 +71,7 @@ class Suspect(Evidence):
     def _cue(self) -> str:
         """What the prose says of a whole display need not be meant of a link in it that is an evident slip."""
         cues, is_step = self.link.cues, self.link.role == "aligned" or self.link.is_chained or self.works_out
-        is_arithmetic = cues == {"approximation"} and not self.statement.spans and not self.is_close_somewhere()
-        is_evident = bool(cues) and is_step and (self.is_evident or (is_arithmetic and self.mend is not None))
+        is_evident = bool(cues) and is_step and (self.is_evident or self._is_miscalculated())
         if "contradiction" in cues and not is_evident:
             return "the prose around it may deny it"
         is_exact = self.link.relation == "=" and not self.statement.has_remainder
@@ -82,6 +81,14 @@ class Suspect(Evidence):
         is_simpler = self.mend is not None and self.mend.right == self.statement.right
         is_left_out = not is_evident or is_dropped or (is_simpler and self.is_close_somewhere())
         return "the prose says that something is left out" * is_left_out
+
+    def _is_miscalculated(self) -> bool:
+        """Whether a line ends a calculation with a number that is one slip from the right one, and not near it."""
+        is_arithmetic = self.link.cues == {"approximation"} and not self.statement.spans
+        is_result = self.works_out and self.link.role == "aligned" and not self.reading.used and not self.lone
+        if not (is_arithmetic or is_result) or not self.mend or self.mend.left != self.statement.left:
+            return False
+        return not self.is_close_somewhere()
 
     @property
     def is_worth_a_look(self) -> bool:
@@ -133,7 +140,7 @@ class Suspect(Evidence):
             return excuse
         if self.works_out and not (link.is_posed and link.role == "opens" and self._has_root()):
             return ""
-        if link.is_goal and self.is_evident:
+        if (link.is_goal and self.is_evident) or (self.works_out and is_off_by_a_constant(self.found.failed)):
             return ""
         if self._may_be_related() and not (self.is_stated or self.is_slip):
             return MEANING
@@ -265,6 +272,8 @@ class Suspect(Evidence):
                 return RELATES
         if self.lone and self.is_bare and (self.link.role == "opens" or self.lone - self.reading.stated):
             return RELATES
+        if self.link.is_limit and self.mend and self.mend.left == statement.left and statement.relation == "~":
+            return ""  # The limit that it has is the same whatever its symbols are.
         if unknown := sorted(self.lone - self.reading.stated):
             return f"{unknown[0]} may depend on {statement.sizes[0]}"
         is_constant = not (statement.left.free & sizes and statement.right.free & sizes)
@@ -288,7 +297,7 @@ class Suspect(Evidence):
     def _absorbs(self, name: str, right: Node) -> bool:
         """One that is added takes in what is free of the variable, and one that multiplies leaves no number beside it."""
         if not is_added(name, right):
-            return stands_bare(name, right)
+            return stands_bare(name, right) and (name not in self.names[0] or self.changes_gap(name))
         names = (self.names[0] | self.names[1]) - {name}
         groups = [group & names for group in self.link.subjects if group & right.free] or [{each} for each in names]
         return not groups or not all(any(map(self.changes_gap, sorted(group))) for group in groups)

@@ -300,7 +300,7 @@ def _rounded(plain: Reading) -> Iterator[Reading]:
     """A result may be rounded or cut off, by less than a unit. Where inputs are rounded too, their errors add up."""
     statement = plain.statement
     left, right = ([n.number for n in side.walk() if _rounding(n.number)] for side in (statement.left, statement.right))
-    if not (tolerance := sum(map(_rounding, left + right))):
+    if not (tolerance := min(sum(map(_rounding, left + right)), 0.1)):
         return
     is_copied = len(left) <= 1 == len(right) and statement.left.kinds <= {"number", "name", "*", "reciprocal"}
     is_copied = is_copied and (not left or sum(node.kind == "number" for node in gap_of(statement).walk()) == 2)

@@ -8,10 +8,11 @@ from slopecheck.theory.general.formulas.latex.symbols import CALL, is_opaque, pa
 from slopecheck.theory.general.steps.checking import StepResult, Trial
 from slopecheck.theory.general.steps.corrections import correction_of
 from slopecheck.theory.general.steps.statement import INEQUALITIES, Statement
+from slopecheck.verify.checks.paper.definitions import Definition
 from slopecheck.verify.checks.paper.excuses import LAPSED, MEANING, RELATES, Suspect
 from slopecheck.verify.checks.paper.link import PaperLink
 from slopecheck.verify.checks.paper.readings import NoLimit, Reading, bounds_of, gap_of, readings_of
-from slopecheck.verify.checks.paper.region import show_condition, widest_region
+from slopecheck.verify.checks.paper.region import show_condition, widest_region, with_negatives
 from slopecheck.verify.checks.paper.survey import Survey, scatter, survey
 from slopecheck.verify.checks.step import order_matters, step_finding
 from slopecheck.verify.checks.step_wording import breakage, latex_of_statement, not_refuted, refuted, show_point
@@ -60,6 +61,8 @@ def _finding(link: PaperLink) -> Finding:
             found = survey(reading.statement)
             if found.held and not found.failed and gap_of(reading.statement).kinds & {"floor", "ceil"}:
                 found.failed += survey(reading.statement, scatter(reading.statement, large=True), FIRST_LOOK).failed
+        if reading.statement.relation in INEQUALITIES:
+            reading, found = _with_signs(reading, found)
         is_guess = not is_equation and not link.is_required and any(map(is_opaque, gap_of(reading.statement).free))
         is_unrelated = reading.relates_unknowns and not Suspect(link, reading, found).has_wrong_subscript
         if is_unrelated and (found.failed or not found.held or (is_guess and link.definitions)):
@@ -89,12 +92,26 @@ def _surveyed(link: PaperLink, reading: Reading, found: Survey) -> Suspect:
 
 def _is_no_case(link: PaperLink, reading: Reading, suspects: list[Suspect]) -> bool:
     """Had a value from the prose been meant, it would have been put in, and not left a slip on both sides."""
-    cases = {definition.key for definition in reading.used if definition.standing == "case"}
+    cases = {d.key for d in reading.used if d.standing == "case" or (d.standing != "stated" and _is_number(d))}
     plain = [s for s in suspects if cases and s.reading.standing in {"stated", "firm"} and not s.reading.manner]
     if reading.passing and reading.passing <= link.left.free & link.right.free:
         if any(s.statement.relation == "=" and not s.lone and s.is_slip for s in plain[:1]):
             return True
     return any(s.names[0] == s.names[1] and s.is_evident for s in plain[:2])
+
+
+def _is_number(definition: Definition) -> bool:
+    return definition.body is not None and not definition.body.free and not definition.parameters
+
+
+def _with_signs(reading: Reading, found: Survey) -> tuple[Reading, Survey]:
+    """|a + b| ≤ |a| + |b| says nothing of positive numbers, and so is meant for either sign."""
+    statement = reading.statement
+    if found.failed or found.has_room or statement.limits or "abs" not in gap_of(statement).kinds:
+        return reading, found
+    names = [span.name for span in statement.spans if span.name in reading.unstated and not (span.whole or span.low)]
+    signed = survey(wide := with_negatives(statement, names), scatter(wide, signed=True))
+    return (replace(reading, statement=wide), signed) if signed.failed else (reading, found)
 
 
 def _flagged(finding: Finding, suspects: list[Suspect]) -> Finding:
@@ -108,8 +125,10 @@ def _flagged(finding: Finding, suspects: list[Suspect]) -> Finding:
 
 
 def _failing(suspects: list[Suspect]) -> Finding:
-    is_turned = suspects[0].is_turned  # Then it is no comfort that a doubtful definition meets it here and there.
-    if partial := [s for s in suspects if s.found.held and not (is_turned and s.reading.used)]:
+    partial = [suspect for suspect in suspects if suspect.found.held]
+    if any(suspect.reading.used for suspect in partial) and (suspects[0].is_turned or suspects[0].is_evident):
+        partial = [suspect for suspect in partial if not suspect.reading.used]  # They meet it here and there by chance.
+    if partial:
         best = next((suspect for suspect in partial if suspect.reading.standing != "case"), partial[0])
         best = next((s for s in partial if s.reading.used == best.reading.used and "whole" in s.reading.manner), best)
         return _as_read(_partial(best), best.reading)
@@ -178,6 +197,9 @@ def _holding(suspect: Suspect) -> Finding:
     if (unknown := sorted(filter(is_opaque, gap_of(statement).free))) and not link.is_required:
         reason = f"It holds as algebra, but what {unknown[0].removesuffix(CALL)} means is not checked."
         return skipped(reason, f"If the algebra is all that matters, “{COMMENT} require” makes it count.")
+    is_bound = statement.relation in INEQUALITIES and not statement.limits
+    if is_bound and link.role == "opens" and reading.standing != "stated" and not suspect.found.has_room:
+        return skipped("With the definitions before it, which may no longer apply, its sides are equal.")
     if link.head and (is_repeated or not reading.used) and statement.relation == "=":
         return skipped("It repeats a definition." if reading.used else f"{RELATES.capitalize()}.")
     if (
