@@ -249,7 +249,7 @@ class Suspect(Evidence):
         is_goal = link.is_goal and not self.is_abstract and not gap_of(statement).kinds <= RING
         if self.is_abstract and not (self.is_stated or link.is_against_chain):
             return MEANING  # Its sequence may be decreasing, or its function convex.
-        if statement.spans and len(self.found.failed) < 5 and not self.is_stated:
+        if statement.spans and len(self.found.failed) < 3 and not self.is_stated:
             return "too few points could be tried"
         if link.role == "opens" and self.is_alike and not (self.is_stated or is_goal or link.is_against_chain):
             return "it may be stated in order to be denied"
@@ -317,7 +317,9 @@ class Suspect(Evidence):
             return "the paper speaks of algebra in which its symbols may be no real numbers"
         unstated = (typed.free & (self.names[0] | self.names[1])) - self.reading.stated - self.link.hints.numbers
         is_scaled = self.is_evident and is_off_by_a_constant(self.found.failed)
-        if (name := matrix_in(typed, unstated)) and self.mend and not self._is_mended_without_powers:
+        powers = [n for n in (*typed.walk(), *gap_of(self.mend).walk()) if n.kind == "^"] if self.mend else []
+        raised = unstated.intersection(name for power in powers for name in power.args[0].free)
+        if (name := matrix_in(typed, raised)) and not self._is_mended_without_powers:
             return f"{name} may be a projection or an indicator, or be its own inverse"
         is_signed = not (self.is_evident and self.mend and _signs(self.mend) == _signs(self.statement))
         return (
