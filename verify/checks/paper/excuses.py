@@ -11,6 +11,7 @@ import sympy
 from slopecheck.theory.general.arithmetic.balls import Estimate
 from slopecheck.theory.general.arithmetic.substitutions import singular_points
 from slopecheck.theory.general.errors import TheoryError
+from slopecheck.theory.general.formulas.functions import WAVES
 from slopecheck.theory.general.formulas.latex.symbols import CALL, is_opaque, sequences_in, settled
 from slopecheck.theory.general.formulas.rewriting import ZERO
 from slopecheck.theory.general.formulas.symbolic import to_sympy
@@ -22,6 +23,7 @@ from slopecheck.verify.checks.paper.link import Tie
 from slopecheck.verify.checks.paper.notation import (
     RING,
     changing_constant,
+    has_lone_e,
     has_only_counts,
     indexed_above,
     is_added,
@@ -33,7 +35,7 @@ from slopecheck.verify.checks.paper.notation import (
 from slopecheck.verify.checks.paper.readings import COUNTING, gap_of
 from slopecheck.verify.checks.paper.region import with_negatives
 from slopecheck.verify.checks.paper.slips import is_off_by_a_constant, mended
-from slopecheck.verify.checks.paper.survey import scatter, solution, survey
+from slopecheck.verify.checks.paper.survey import scatter, solution, survey, values_of
 
 RELATES = "it only relates its symbols"
 LAPSED = "it rests on a definition that may no longer apply"
@@ -60,6 +62,8 @@ class Suspect(Evidence):
         integrals = (part for part in gap_of(self.statement).walk() if part.kind == "integral")
         if not self.found.failed and any(map(singular_points, integrals)):
             return "it may be a principal value"
+        if not (self.found.failed or self.reading.stated or self.diverges_by_a_slip) and self._is_summable():
+            return "a side has no value in the usual sense, and may be meant in another"
         if imaginary := self._imaginary():
             return imaginary
         if self.statement.limits:
@@ -82,6 +86,14 @@ class Suspect(Evidence):
         is_left_out = not is_evident or is_dropped or (is_simpler and self.is_close_somewhere())
         return "the prose says that something is left out" * is_left_out
 
+    def _is_summable(self) -> bool:
+        """Whether a divergent side may have been given a value, as no method gives positive terms a positive one."""
+        sides = (self.statement.left, self.statement.right)
+        bodies = [node.args[0] for side in sides for node in side.walk() if node.kind in WORKED_OUT]
+        values = [side for _, found in self.found.lopsided for side in (found.left, found.right)]
+        is_signed = any(body.kinds & {"negative", "log", *WAVES} for body in bodies)
+        return bool(bodies) and (is_signed or any(isinstance(side, Estimate) and side.value <= 0 for side in values))
+
     def _is_miscalculated(self) -> bool:
         """Whether a line ends a calculation with a number that is one slip from the right one, and not near it."""
         is_arithmetic = self.link.cues == {"approximation"} and not self.statement.spans
@@ -93,7 +105,10 @@ class Suspect(Evidence):
     @property
     def is_worth_a_look(self) -> bool:
         """Whether, though it has an excuse, it looks more like an error than like a definition or a condition."""
+        if self.reading.standing == "stated" and self.found.lopsided and not self.statement.spans:
+            return self.works_out and not (self.link.doubt or self.statement.limits)
         is_plain = self.reading.standing in {"stated", "firm"} and bool(self.found.failed) and not self.statement.limits
+        is_plain = is_plain and not self.link.is_antiderivative
         if not is_plain or self.reading.relates_unknowns or self._changing().lower().startswith(("const", "cst")):
             return False
         if self.statement.relation in INEQUALITIES:
@@ -113,6 +128,8 @@ class Suspect(Evidence):
                 return False
         is_only = all(definition.is_only or definition.standing == "stated" for definition in self.reading.used)
         is_valued = not statement.spans and not statement.limits and not self.works_out and link.role == "opens"
+        if sum(d.standing != "stated" for d in self.reading.used) > 2 or "diff" in gap_of(statement).kinds:
+            return False
         return is_only and not is_valued and (self.works_out or statement.relation != "=" or bool(statement.limits))
 
     def _is_plain_slip(self) -> bool:
@@ -136,6 +153,11 @@ class Suspect(Evidence):
             return "the sum may be empty"
         if self.lone:
             return self._for_lone_symbols()
+        if has_lone_e(*sides) and not self.works_out:
+            return "e may be a variable here"
+        variables = sorted(name for group in link.subjects for name in group & (left | right))
+        if link.is_antiderivative and not any(map(self.changes_gap, variables or sorted(left | right))):
+            return "an indefinite integral is fixed only up to a constant"
         if excuse := self._for_one_symbol():
             return excuse
         if self.works_out and not (link.is_posed and link.role == "opens" and self._has_root()):
@@ -193,7 +215,7 @@ class Suspect(Evidence):
             return "it may give the symbol a new value"
         if not self.found.failed and not self.works_out:
             return "a side has no real value, and may be complex"
-        if self.link.right.kind == "number" and self.found.failed and self._is_rounded(self.link.right.number):
+        if self._is_rounded():
             return "its right side may be rounded"
         is_bare = all(side.kind == "number" for side in (self.link.left, self.link.right))
         return "it may be stated in order to be denied" * is_bare
@@ -203,10 +225,20 @@ class Suspect(Evidence):
         is_call = any(definition.parameters for definition in self.reading.used)
         return is_call and not self.statement.spans and self.link.right.size > 6 and self.mend is not None
 
-    def _is_rounded(self, value: Fraction) -> bool:
-        left, unit = self.found.failed[0][1].left, 0.1 if value % 1 else 1.0
-        is_near = isinstance(left, Estimate) and abs(float(left.value) - value) < unit / 2
-        return is_near and (value * 10) % 1 == 0 and (value >= 10 or unit < 1)
+    def _is_rounded(self) -> bool:
+        """Whether the right side is within a unit of its last digit, as 0.0004 and 3·10⁸ may be."""
+        right, sides = self.link.right, values_of(self.found.failed)
+        typed = next((node.number for node in right.walk() if node.kind == "number"), 0)
+        is_scaled = any(node.kind == "^" and node.args[0].number == 10 for node in right.walk())
+        if not (sides and typed and (is_scaled or right.kind == "number" or typed % 1)):
+            return False
+        left, value = (side.value for side in sides[0])
+        units = (
+            abs(left - value) / abs(value) * int(f"{float(typed):.14e}".partition("e")[0].replace(".", "").rstrip("0"))
+        )
+        return bool(
+            units < 0.98 if typed % 1 or is_scaled else typed >= 10 and units < 0.5 and abs(left % 1 - 0.5) < 0.499
+        )
 
     def _is_near(self) -> bool:
         left, right = self.found.failed[0][1].left, self.found.failed[0][1].right

@@ -62,6 +62,7 @@ class PaperLink:
     cues: frozenset[Cue] = frozenset()
     is_chained: bool = False  # the next line goes on from it
     is_against_chain: bool = False  # the other bounds of its chain point the other way
+    is_antiderivative: bool = False  # its chain has an integral without ends
     is_goal: bool = False  # the prose says that it is to be proved
     is_limit: bool = False
     is_posed: bool = False

@@ -8,6 +8,7 @@ from slopecheck.theory.general.formulas.syntax import Node
 
 _OPERATORS = {"d", "delta", "Delta", "D", "E"}
 _MATRICES = frozenset("ABEHIJPQRSTUXYZg") | {"Pi", "sigma", "tau", "chi", "varepsilon"}
+_E = Node("constant", name="e")
 _ROOTS_OF_UNITY = {"omega", "zeta"}
 RING = {"+", "*", "^", "negative", "number", "name", "constant"}
 
@@ -34,6 +35,18 @@ def stands_bare(name: str, side: Node) -> bool:
         return False
     rows = [row for row in rows if own in row]
     return not rows or any(all(factor.kind != "number" for factor in row) for row in rows)
+
+
+def has_lone_e(left: Node, right: Node) -> bool:
+    """Whether e or e² stands on one side, and nothing on the other could give rise to it. It may be a charge."""
+
+    def has_e(side: Node) -> bool:
+        return any(n == _E or (n.kind == "exp" and n.args[0].kind == "number") for n in side.walk())
+
+    pairs = ((left, right), (right, left))
+    return any(
+        has_e(side) and not has_e(other) and other.kinds <= {*RING, "reciprocal", "sqrt"} for side, other in pairs
+    )
 
 
 def has_only_counts(sides: Node) -> bool:

@@ -16,7 +16,16 @@ from slopecheck.theory.general.formulas.latex.symbols import (
     settled,
 )
 from slopecheck.theory.general.formulas.names import REMAINDERS
-from slopecheck.theory.general.formulas.rewriting import ZERO, difference, infinite_end, substituted, total, variable
+from slopecheck.theory.general.formulas.rewriting import (
+    ONE,
+    ZERO,
+    difference,
+    infinite_end,
+    negative,
+    substituted,
+    total,
+    variable,
+)
 from slopecheck.theory.general.formulas.syntax import Node, read_tree
 from slopecheck.theory.general.steps.statement import INEQUALITIES, Span, Statement, statement_of
 from slopecheck.verify.checks.paper.definitions import Definition, Standing, keys_in, written_out
@@ -212,8 +221,13 @@ def _bearing_on(names: frozenset[str], conditions: Sequence[Condition]) -> list[
 
 
 def _chosen(*trees: Node) -> frozenset[str]:
-    """The n and k of a binomial coefficient, a factorial or a floor."""
-    inside = (node.free & tree.free for tree in trees for node in tree.walk() if node.kind in _OF_COUNTS)
+    """The n and k of a binomial coefficient, a factorial, a floor or (-1)^n."""
+    inside = (
+        node.free & tree.free
+        for tree in trees
+        for node in tree.walk()
+        if node.kind in _OF_COUNTS or (node.kind == "^" and node.args[0] == negative(ONE))
+    )
     smooth = {node.args[1].name for tree in trees for node in tree.walk() if node.kind == "diff"}
     return frozenset(name for name in set[str]().union(*inside) - smooth if name.partition("_")[0] in _COUNTS)
 

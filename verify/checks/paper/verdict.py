@@ -119,7 +119,7 @@ def _flagged(finding: Finding, suspects: list[Suspect]) -> Finding:
     plain = (suspect for suspect in suspects if not suspect.reading.manner)
     if finding.status != "out-of-domain" or not (suspect := next((s for s in plain if s.is_worth_a_look), None)):
         return finding
-    reason = f"{finding.reason} {breakage(suspect.statement, *suspect.found.failed[0])}"
+    reason = f"{finding.reason} {breakage(suspect.statement, *(suspect.found.failed or suspect.found.lopsided)[0])}"
     advice = finding.advice or f"If it is as meant, “{COMMENT} skip” leaves it out."
     return _as_read(Finding(status="inconclusive", reason=reason, advice=advice), suspect.reading)
 
@@ -280,5 +280,5 @@ def _unexplained(suspect: Suspect, result: StepResult, was_false: bool) -> Findi
     if failure:
         reason = f"It holds at {show_point(found.held[0][0])}, but not at {show_point(failure[0])}."
     else:
-        reason = f"It holds at {len(found.held)} points, but the range in which it does was not found."
+        reason = f"It holds at {len(found.held)} of the points tried, but the range in which it does was not found."
     return Finding(status="inconclusive", reason=reason, advice=_assume("a > 1"))

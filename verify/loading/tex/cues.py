@@ -8,7 +8,8 @@ from slopecheck.verify.loading.tex.document import Part
 
 _DENIED = re.compile(
     r"fallac|\bmodulo\b|not (true|hold|valid|the case)|\bna[iï]ve"
-    r"|zeta.function regul|analytic(ally)? continu|\b(wrong|mistake|erroneous)",
+    r"|zeta.function regul|analytic(ally)? continu|\b(wrong|mistake|erroneous)|-adic|regulari[sz]ation"
+    r"|\btropical|\bnim\b|in (binary|ternary|base\b)|boolean (algebra|arithmetic)|ces.{1,3}ro",
     re.IGNORECASE,
 )
 _CONTRADICTION = re.compile(r"contradict|absurd|impossib|\b(never|cannot|false|no (such|\w+ )?solution)", re.IGNORECASE)
@@ -36,7 +37,7 @@ _ALGEBRA = re.compile(
     re.IGNORECASE,
 )
 _SYMBOLS = re.compile(r"-?(\((\\frac\{[^{}]*\}\{[^{}]*\}|\d+)\))+")
-_CLASSES = re.compile(r"(^|[-+\d\]])\[[^-+\[\]]*\](?![_^])")
+_CLASSES = re.compile(r"(^|[-+\d\]])\[[^-+\[\]]*\](?![_^])|\[\d+\]$")
 
 
 def _lead(part: Part) -> str:

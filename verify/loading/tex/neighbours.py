@@ -39,6 +39,11 @@ def is_against_chain(passage: Passage, chain: Chain, index: int) -> bool:
     return others - {0} == {-own} and all(side and side.free for side in sides[index : index + 2])
 
 
+def has_indefinite_integral(chain: Chain) -> bool:
+    pairs = (pair for side in chain.sides for pair in pairwise(side.words))
+    return any(word == r"\int" and following != "_" for word, following in pairs)
+
+
 def subjects_of(passage: Passage, chain: Chain) -> tuple[frozenset[str], ...]:
     """What may vary in a chain that opens with p(x | θ) or an integral: x or else θ, or what is integrated over."""
     words = chain.sides[0].words

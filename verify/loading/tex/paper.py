@@ -26,7 +26,12 @@ from slopecheck.verify.loading.tex.cues import cues_of, denial, is_defining, is_
 from slopecheck.verify.loading.tex.document import Part, parts_of
 from slopecheck.verify.loading.tex.expansion import Expander
 from slopecheck.verify.loading.tex.facts import Facts, Passage, passage_of, too_large
-from slopecheck.verify.loading.tex.neighbours import is_against_chain, sides_around, subjects_of
+from slopecheck.verify.loading.tex.neighbours import (
+    has_indefinite_integral,
+    is_against_chain,
+    sides_around,
+    subjects_of,
+)
 from slopecheck.verify.loading.tex.relations import approach_of, conditions_in, related, without_limit
 from slopecheck.verify.loading.tex.rows import BINARY, DEFINES, DEFINES_RIGHT
 
@@ -183,6 +188,7 @@ def _link(passage: Passage, chain: Chain, index: int, comments: Comments) -> Pap
         cues=cues_of(part),
         is_chained=any(chain.opens_row[index + 1 : index + 2]),
         is_against_chain=is_against_chain(passage, chain, index),
+        is_antiderivative=has_indefinite_integral(chain),
         is_goal=is_goal(part),
         is_limit=bool(own),
         is_posed=is_posed(part),

@@ -178,6 +178,9 @@ def _unwrapped(tokens: list[Token]) -> list[Token]:
 
 def _is_break(stretch: Stretch, following: list[str]) -> bool:
     word = next((word for word in following if word != "&" and word not in GAPS), "")
+    row = following[: following.index("\\\\")] if "\\\\" in following else following
+    if word == "-" and SIGNS.intersection(row) and SIGNS.intersection(token.text for token in stretch.tokens):
+        word = ""  # x & -1 < x < 1 is no difference.
     return bool(stretch.tokens) and not {stretch.tokens[-1].text, word} & (SIGNS | BINARY)
 
 

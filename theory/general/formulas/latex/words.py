@@ -31,10 +31,11 @@ _SIZES = commands("left right middle mleft mright") | {
 }
 _UNSEEN = {"~", r"\,", r"\;", r"\:", r"\!", r"\>", "\\ ", "\\\n", "\\\t", r"\/"} | commands(
     "displaystyle textstyle scriptstyle limits nolimits nonumber notag thinspace enspace negthinspace medspace "
-    "thickspace allowbreak displaybreak qedhere relax mathstrut strut hfill xspace protect small footnotesize "
+    "thickspace allowbreak qedhere relax mathstrut strut hfill xspace protect small footnotesize "
     "ensuremath mathop mathrel mathbin mathord smash boxed mathclap mathllap mathrlap lefteqn shoveleft shoveright"
 )
 _UNSEEN_WITH_ARGUMENT = commands("label tag hspace vspace phantom hphantom vphantom color textcolor mspace")
+_UNSEEN_WITH_OPTION = commands("displaybreak pagebreak nopagebreak linebreak nolinebreak")
 _SPELLINGS = {
     **dict.fromkeys(commands("dfrac tfrac cfrac nicefrac sfrac"), r"\frac"),
     **dict.fromkeys(commands("dbinom tbinom"), r"\binom"),
@@ -65,6 +66,8 @@ def visible(typed: Sequence[str]) -> Iterator[tuple[int, str]]:
         following = typed[place] if place < len(typed) else ""
         if word in _UNSEEN_WITH_ARGUMENT:
             place = argument(typed, place + (following == "*"))[1]
+        elif word in _UNSEEN_WITH_OPTION:
+            place += 3 * (following == "[" and list(typed[place + 2 : place + 3]) == ["]"])
         elif word in _SIZES:
             if following in {"<", ">"}:
                 yield place, r"\langle" if following == "<" else r"\rangle"
