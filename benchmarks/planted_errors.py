@@ -3,8 +3,8 @@
     python benchmarks/planted_errors.py PAPER.tex... [--count 50] [--seed 0]
 
 An error changes one token on the right of a link: a digit, a sign, or a factor of 2 put in. In an inequality it turns
-the relation round. The section is then read again from its tokens. A change that leaves the link true, as 2·0 for 0 does,
-is no error. SymPy recognises one before it is judged, and it is listed and counted apart.
+the relation round. The section is then read again from its tokens. A change that leaves the link true, as 2·0
+for 0 does, is no error. SymPy recognises one before it is judged, and it is listed and counted apart.
 """
 
 import argparse

@@ -128,7 +128,8 @@ def test_a_true_link_is_supported_and_a_slip_in_it_is_refuted(check, right, wron
         *map(display, [r"\sum_{n=0}^\infty 2^n = -1", r"2.9 \cdot 1.1 \cdot 10^8 = 3 \times 10^8"]),
         display(r"\int 2 \sin x \cos x\,dx = \sin^2 x = -\frac12 \cos 2x"),
         r"In binary, \[ 11 + 1 = 100 \]",
-        r"\begin{align} \frac{b^2}{3b} &= \frac{b}{3} \displaybreak[0] \\ \sin(\arcsin x) &= x & -1 \le x \le 1 \end{align}",
+        r"\begin{align} \frac{b^2}{3b} &= \frac{b}{3} \displaybreak[0] \\"
+        r"\sin(\arcsin x) &= x & -1 \le x \le 1 \end{align}",
         display(r"\sum_{n=1}^N 2^{n-1} a_{2^n} \le \sum_{n=1}^N \sum_{m=2^{n-1}+1}^{2^n} a_m"),
         display(r"y = \lim_{x \to 0} \frac{e^x - 1}{\sin x} = \frac{e^t}{\cos t}"),
         display(r"y = o_P(1/n) + o_P(1/n) = o_P(1/n)"),

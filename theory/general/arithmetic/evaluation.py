@@ -222,7 +222,7 @@ class Evaluator:
         key = (series.args[0], first, *values) if all(isinstance(x, Fraction) for x in values) else None
         if key is None or key not in self.heads:
             self.heads[key] = sum((at(series.args[0], k) for k in range(int(first), start)), onward(start))
-        return self.heads[key] if last is None else self.heads[key] - onward(int(last) + 1)
+        return self.heads[key] - (onward(int(last) + 1) if isinstance(last, Fraction) else 0)
 
     def _operator(self, node: Node, scope: Scope, seen: dict[Node, Value]) -> Value:
         if node.kind not in {"sum", "product", "integral"} or node.name == OUTWARD:

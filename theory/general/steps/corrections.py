@@ -74,9 +74,9 @@ def _for_bound(statement: Statement, trial: Trial) -> Correction:
     """With ≤ for <, the other way round, or with the factor that it is short of at the counterexample."""
     weak = statement.relation[0] + "="
     for relation in (weak, weak.translate(str.maketrans("<>", "><"))):
-        if relation != statement.relation and not statement.has_remainder:
-            if check_step(replace(statement, relation=relation), CHECKING_WORK).status == "holds":
-                return Correction(relation=relation)
+        is_new = relation != statement.relation and not statement.has_remainder
+        if is_new and check_step(replace(statement, relation=relation), CHECKING_WORK).status == "holds":
+            return Correction(relation=relation)
     factor = _factor(statement, trial)
     if factor and _holds(statement, scaled := _tidy(product(factor, statement.right))):
         return Correction(scaled, factor)

@@ -100,6 +100,10 @@ class Evidence:
         trials = self.found.failed or self.found.lopsided
         return mended(self.statement, trials[:8]) if len(trials) > (2 if self.statement.spans else 0) else None
 
+    @cached_property
+    def is_mended_without_powers(self) -> bool:
+        return mended(self.statement, self.found.failed[:8], powers=False) is not None
+
     @property
     def diverges_by_a_slip(self) -> bool:
         is_divergent = all("diverges" in (found.left, found.right) for _, found in self.found.lopsided)

@@ -1,46 +1,35 @@
 """Why a link that fails may still be no error. A link is refuted only when none of these applies."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
-from itertools import islice
-
-import sympy
 
 from slopecheck.theory.general.arithmetic.balls import Estimate
 from slopecheck.theory.general.arithmetic.substitutions import singular_points
-from slopecheck.theory.general.errors import TheoryError
 from slopecheck.theory.general.formulas.functions import WAVES
-from slopecheck.theory.general.formulas.latex.symbols import CALL, is_opaque, sequences_in, settled
+from slopecheck.theory.general.formulas.latex.symbols import is_opaque, settled
 from slopecheck.theory.general.formulas.rewriting import ZERO
-from slopecheck.theory.general.formulas.symbolic import to_sympy
-from slopecheck.theory.general.formulas.syntax import Node
-from slopecheck.theory.general.steps.statement import INEQUALITIES, Span, Statement, statement_of
+from slopecheck.theory.general.steps.statement import INEQUALITIES
 from slopecheck.verify.checks.paper.definitions import keys_of
 from slopecheck.verify.checks.paper.evidence import WORKED_OUT, Evidence
-from slopecheck.verify.checks.paper.link import Tie
 from slopecheck.verify.checks.paper.notation import (
     RING,
-    changing_constant,
     has_lone_e,
-    has_only_counts,
-    indexed_above,
-    is_added,
-    matrix_in,
-    other_meaning,
-    out_of_order,
-    stands_bare,
 )
 from slopecheck.verify.checks.paper.readings import COUNTING, gap_of
-from slopecheck.verify.checks.paper.region import with_negatives
-from slopecheck.verify.checks.paper.slips import is_off_by_a_constant, mended
-from slopecheck.verify.checks.paper.survey import scatter, solution, survey, values_of
+from slopecheck.verify.checks.paper.slips import is_off_by_a_constant
+from slopecheck.verify.checks.paper.survey import scatter, survey, values_of
+from slopecheck.verify.checks.paper.symbols import (
+    constraint,
+    imaginary_unit,
+    negative_values,
+    other_notation,
+    unnamed_constant,
+)
 
 RELATES = "it only relates its symbols"
 LAPSED = "it rests on a definition that may no longer apply"
 MEANING = "it may rest on what its symbols mean"
-_POSITIVE = frozenset("nNMD") | {"eta", "epsilon", "varepsilon", "delta"}  # by custom
 
 
 @dataclass(frozen=True)
@@ -52,8 +41,8 @@ class Suspect(Evidence):
             return cue
         if self.has_wrong_subscript and not self.reading.used:
             return ""
-        if self.is_odd_one_out and not self._changing():
-            return self._negative() or self._imaginary()
+        if self.is_odd_one_out and not unnamed_constant(self):
+            return negative_values(self) or imaginary_unit(self)
         standing = self.reading.standing
         if self.link.is_required and self.is_stated and standing in {"stated", "firm"}:
             return ""
@@ -64,13 +53,13 @@ class Suspect(Evidence):
             return "it may be a principal value"
         if not (self.found.failed or self.reading.stated or self.diverges_by_a_slip) and self._is_summable():
             return "a side has no value in the usual sense, and may be meant in another"
-        if imaginary := self._imaginary():
+        if imaginary := imaginary_unit(self):
             return imaginary
         if self.statement.limits:
             excuse = self._for_limit()
         else:
             excuse = self._for_bound() if self.statement.relation in INEQUALITIES else self._for_equation()
-        return excuse or self._notation() or self._negative() or self._tied()
+        return excuse or other_notation(self) or negative_values(self) or constraint(self)
 
     def _cue(self) -> str:
         """What the prose says of a whole display need not be meant of a link in it that is an evident slip."""
@@ -109,12 +98,12 @@ class Suspect(Evidence):
             return self.works_out and not (self.link.doubt or self.statement.limits)
         is_plain = self.reading.standing in {"stated", "firm"} and bool(self.found.failed) and not self.statement.limits
         is_plain = is_plain and not self.link.is_antiderivative
-        if not is_plain or self.reading.relates_unknowns or self._changing().lower().startswith(("const", "cst")):
+        if not is_plain or self.reading.relates_unknowns or unnamed_constant(self).lower().startswith(("const", "cst")):
             return False
         if self.statement.relation in INEQUALITIES:
             return not self.is_bare and (self.link.role == "aligned" or not (self.lone or self.link.is_posed))
         is_rewriting = self.link.role == "aligned" and not self.is_abstract
-        return not self.lone and (is_rewriting or self.is_slip) and not self._imaginary()
+        return not self.lone and (is_rewriting or self.is_slip) and not imaginary_unit(self)
 
     def _is_meant(self) -> bool:
         """Whether its definitions are surely in force. Each worked example has a V of its own, and seldom says so."""
@@ -153,12 +142,7 @@ class Suspect(Evidence):
             return "the sum may be empty"
         if self.lone:
             return self._for_lone_symbols()
-        if has_lone_e(*sides) and not self.works_out:
-            return "e may be a variable here"
-        variables = sorted(name for group in link.subjects for name in group & (left | right))
-        if link.is_antiderivative and not any(map(self.changes_gap, variables or sorted(left | right))):
-            return "an indefinite integral is fixed only up to a constant"
-        if excuse := self._for_one_symbol():
+        if excuse := self._for_constants() or self._for_one_symbol():
             return excuse
         if self.works_out and not (link.is_posed and link.role == "opens" and self._has_root()):
             return ""
@@ -173,6 +157,14 @@ class Suspect(Evidence):
             return ""
         is_error = not self.is_alike and self.is_slip and not (link.is_posed and self.found.crosses)
         return "" if is_error else "it may be an equation to be solved"
+
+    def _for_constants(self) -> str:
+        names = self.names[0] | self.names[1]
+        if has_lone_e(self.statement.left, self.statement.right) and not self.works_out:
+            return "e may be a variable here"
+        variables = sorted(name for group in self.link.subjects for name in group & names)
+        is_constant = self.link.is_antiderivative and not any(map(self.changes_gap, variables or sorted(names)))
+        return "an indefinite integral is fixed only up to a constant" * is_constant
 
     def _for_one_symbol(self) -> str:
         """I = -I shows that I is zero, and α³ = α + 1 may be what is known of α."""
@@ -316,135 +308,3 @@ class Suspect(Evidence):
             if survey(statement, [{**self.found.failed[0][0], name: Fraction(10**12)}]).held:
                 return f"it holds if {name} is large too"
         return ""
-
-    def _changing(self) -> str:
-        left, right = settled(self.link.left, ()), settled(self.link.right, ())
-        if not (name := changing_constant(left, right, self.reading.stated)):
-            return ""
-        is_equation = self.statement.relation == "=" and not self.statement.limits
-        if is_equation and self.mend and not self._absorbs(name, right):
-            return ""
-        return f"{name} may be a constant that changes from line to line"
-
-    def _absorbs(self, name: str, right: Node) -> bool:
-        """One that is added takes in what is free of the variable, and one that multiplies leaves no number beside it."""
-        if not is_added(name, right):
-            return stands_bare(name, right) and (name not in self.names[0] or self.changes_gap(name))
-        names = (self.names[0] | self.names[1]) - {name}
-        groups = [group & names for group in self.link.subjects if group & right.free] or [{each} for each in names]
-        return not groups or not all(any(map(self.changes_gap, sorted(group))) for group in groups)
-
-    @cached_property
-    def _is_mended_without_powers(self) -> bool:
-        return mended(self.statement, self.found.failed[:8], powers=False) is not None
-
-    def _notation(self) -> str:
-        left, right = settled(self.link.left, ()), settled(self.link.right, ())
-        if changing := self._changing():
-            return changing
-        if self.works_out or (self.is_stated and self.reading.stated):
-            return ""
-        typed = Node("+", (left, right))
-        if self.link.is_algebra and not (self.is_evident and has_only_counts(typed)):
-            return "the paper speaks of algebra in which its symbols may be no real numbers"
-        unstated = (typed.free & (self.names[0] | self.names[1])) - self.reading.stated - self.link.hints.numbers
-        is_scaled = self.is_evident and is_off_by_a_constant(self.found.failed)
-        powers = [n for n in (*typed.walk(), *gap_of(self.mend).walk()) if n.kind == "^"] if self.mend else []
-        raised = unstated.intersection(name for power in powers for name in power.args[0].free)
-        if (name := matrix_in(typed, raised)) and not self._is_mended_without_powers:
-            return f"{name} may be a projection or an indicator, or be its own inverse"
-        is_signed = not (self.is_evident and self.mend and _signs(self.mend) == _signs(self.statement))
-        return (
-            other_meaning(typed, unstated)
-            or (indexed_above(typed, unstated) if not is_scaled else "")
-            or (out_of_order(typed, unstated) if is_signed else "")
-        )
-
-    def _negative(self) -> str:
-        """A symbol was taken to be positive only for want of a word on it."""
-        statement, hints = self.statement, self.link.hints
-        unbounded = [s.name for s in statement.spans if not (s.low or s.whole) and s.name in self.reading.unstated]
-        usual = [name for name in unbounded if name not in hints.positive and _stem(name) not in _POSITIVE]
-        names = [name for name in unbounded if name in usual or name in hints.negative]
-        if statement.relation in INEQUALITIES and not statement.limits and self._is_step_of_an_estimate():
-            defined = {definition.key for definition in self.link.definitions}
-            names = [n for n in names if n in hints.negative or n in defined or is_opaque(n) or hints.has_negatives]
-        if self.found.held or not names or (self.link.is_against_chain and not hints.negative.intersection(names)):
-            return ""
-        wide = with_negatives(statement, names)
-        found = survey(wide, scatter(wide, signed=True), most=6 if statement.limits else None)
-        if not (found.has_room if statement.relation in INEQUALITIES and not statement.limits else found.held):
-            return ""
-        if statement.relation == "=" and self.mend and not survey(self.mend, [p for p, _ in found.held]).failed:
-            return ""  # There the slip is too small to be seen.
-        needed = [f"{name} < 0" for name in names if all(point[name] < 0 for point, _ in found.held)]
-        return f"it does for some values with {', '.join(needed) or 'a negative sign'}"
-
-    def _is_step_of_an_estimate(self) -> bool:
-        """Who bounds with a negative number in mind says so. A condition may well be what shows it to be negative."""
-        return self.link.role == "aligned" or self.works_out
-
-    def _imaginary(self) -> str:
-        gap = gap_of(self.statement)
-        for phase in (node.args[0] for node in gap.walk() if node.kind == "exp"):
-            if "i" in phase.free - self.reading.stated and any(node.name == "pi" for node in phase.walk()):
-                return "i may be the imaginary unit"
-        for name in {"i", "j"}.intersection(self.reading.unstated) - {s.name for s in self.statement.spans if s.whole}:
-            excuse = f"{name} may be the imaginary unit"
-            if gap.kinds & {*WORKED_OUT, "element"} or self.statement.limits:
-                return excuse
-            points = islice(scatter(self.statement), 1)
-            values = {key: sympy.Float(float(x), 30) for point in points for key, x in point.items()}
-            try:
-                if not abs(complex(to_sympy(gap, {}).subs(values | {name: sympy.I}).evalf(20))) > 1e-9:
-                    return excuse
-            except (TheoryError, TypeError, ValueError, OverflowError):
-                return excuse
-        return ""
-
-    def _tied(self) -> str:
-        names = self.names[0] | self.names[1]
-        stems = {stem for name in names for stem in (name, _stem(name))}
-        if (
-            self.statement.relation != "="
-            or self.statement.limits
-            or self.is_stated
-            or is_off_by_a_constant(self.found.failed)
-        ):
-            return ""
-        ties = [tie for tie in self.link.ties if tie.names and tie.names <= stems]
-        if ties and self.is_evident and self._is_mended_without_powers:
-            return ""  # A constraint takes terms out or lowers a power, and changes no coefficient.
-        for tie in ties:
-            if self._is_bound_by(tie, is_only=len(ties) == 1):
-                return f"it may rest on what line {tie.line} says of its symbols"
-        return ""
-
-    def _is_bound_by(self, tie: Tie, is_only: bool) -> bool:
-        if tie.sides is None:
-            return True
-        sequences = sequences_in(*tie.sides)
-        left, right = (settled(side, sequences) for side in tie.sides)
-        spans = [Span(name, Fraction(0), float("inf"), sequence=name in sequences) for name in left.free | right.free]
-        try:
-            equation = statement_of(left, "=", right, sorted(spans, key=lambda span: span.name))
-        except TheoryError:
-            return False
-        found = survey(equation)
-        if self.found.failed and (is_only or self.is_slip) and (met := solution(equation, found)):
-            point = self.found.failed[0][0]
-            if met.keys() <= point.keys():
-                return not survey(replace(self.statement, tolerance=1e-5), [{**point, **met}]).failed
-        if self.is_slip and not self.is_alike and not self.is_abstract:
-            return False
-        is_recurrence = len(left.free | right.free) > len(tie.names) and bool(found.failed)
-        is_solvable = bool(found.failed) and replace(found, held=[]).crosses
-        return (is_solvable or is_recurrence) and (self.found.crosses or not self.is_slip)
-
-
-def _signs(statement: Statement) -> int:
-    return sum(node.kind == "negative" for node in gap_of(statement).walk())
-
-
-def _stem(name: str) -> str:
-    return name.strip("${\\").removesuffix(CALL).partition("_")[0].partition("(")[0].rstrip("}")

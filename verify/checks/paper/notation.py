@@ -78,7 +78,7 @@ def other_meaning(sides: Node, unstated: frozenset[str]) -> str:
 
 
 def matrix_in(sides: Node, unstated: frozenset[str]) -> str:
-    """A letter that is usual for a matrix, a random variable or an element of a group, in a formula without fractions."""
+    """A letter that is usual for a matrix, a random variable or an element of a group, where nothing is divided."""
     usual = (name for name in sorted(unstated) if name.partition("_")[0] in _MATRICES)
     return next(usual, "") if sides.kinds <= RING else ""
 

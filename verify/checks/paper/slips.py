@@ -52,7 +52,7 @@ def _powers(statement: Statement) -> list[Node]:
 
 
 def _other_subscripts(node: Node, names: frozenset[str]) -> Iterator[Node]:
-    """One x_1 for an x_2. Both are among `names`, on both sides, as they would not be had one been put for the other."""
+    """One x_1 for an x_2. Both are `names` on both sides, so that neither was put for the other on purpose."""
     if node.kind == "name" and node.name in names and node.name.partition("_")[2].isdigit():
         stem = node.name.partition("_")[0] + "_"
         yield from (replace(node, name=name) for name in sorted(names - {node.name}) if name.startswith(stem))

@@ -94,9 +94,9 @@ def _is_no_case(link: PaperLink, reading: Reading, suspects: list[Suspect]) -> b
     """Had a value from the prose been meant, it would have been put in, and not left a slip on both sides."""
     cases = {d.key for d in reading.used if d.standing == "case" or (d.standing != "stated" and _is_number(d))}
     plain = [s for s in suspects if cases and s.reading.standing in {"stated", "firm"} and not s.reading.manner]
-    if reading.passing and reading.passing <= link.left.free & link.right.free:
-        if any(s.statement.relation == "=" and not s.lone and s.is_slip for s in plain[:1]):
-            return True
+    is_passing = reading.passing and reading.passing <= link.left.free & link.right.free
+    if is_passing and any(s.statement.relation == "=" and not s.lone and s.is_slip for s in plain[:1]):
+        return True
     return any(s.names[0] == s.names[1] and s.is_evident for s in plain[:2])
 
 
@@ -132,8 +132,10 @@ def _failing(suspects: list[Suspect]) -> Finding:
         best = next((suspect for suspect in partial if suspect.reading.standing != "case"), partial[0])
         best = next((s for s in partial if s.reading.used == best.reading.used and "whole" in s.reading.manner), best)
         return _as_read(_partial(best), best.reading)
-    excuses = []
+    excuses, most = [], set[Definition]()
     for suspect in (suspect for suspect in suspects if not suspect.reading.manner):
+        if len(suspect.reading.used) > 2 and set() < most < set(suspect.reading.used):
+            continue
         if suspect.found.failed or (suspect.found.lopsided and (suspect.is_stated or suspect.diverges_by_a_slip)):
             suspect = _surveyed(suspect.link, suspect.reading, survey(suspect.statement))
             if suspect.found.held:
@@ -142,6 +144,8 @@ def _failing(suspects: list[Suspect]) -> Finding:
                 trial = (suspect.found.failed or suspect.found.lopsided)[0]
                 return _as_read(_refutation(suspect.statement, trial), suspect.reading)
             excuses.append((excuse, suspect))
+            if excuse == LAPSED and suspect.reading.standing == "firm" and not (suspect.lone or suspect.is_slip):
+                most = set(suspect.reading.used)  # More definitions than these would only add to the doubt.
     if not excuses:
         return _as_read(_without_values(suspects[0]), suspects[0].reading)
     excuse, suspect = next((pair for pair in excuses if pair[0] != RELATES), excuses[0])

@@ -33,7 +33,8 @@ _DIVISORS = re.compile(
 )
 _ALGEBRA = re.compile(
     r"abelian|homomorphi|subgroup|\brings?\b|characteristic (\$|\d|two)|commutator|anti-?commut|quaternion|\bmodulo\b"
-    r"|congruen|nilpotent|idempotent|finite field|grassmann|boolean|\b(ordinal|cardinal|coset|ideal)s\b|\bordinal\b|p.adic|automorphi",
+    r"|congruen|nilpotent|idempotent|finite field|grassmann|boolean"
+    r"|\b(ordinal|cardinal|coset|ideal)s\b|\bordinal\b|p.adic|automorphi",
     re.IGNORECASE,
 )
 _SYMBOLS = re.compile(r"-?(\((\\frac\{[^{}]*\}\{[^{}]*\}|\d+)\))+")
