@@ -77,7 +77,8 @@ def is_harmless(old: PaperLink | str, new: PaperLink | str) -> bool:
     if old.relation != "=" or "const" not in old.right.free or changes[0] != 0 or changes[1] is None:
         return changes == [0, 0]
     names = {str(symbol) for symbol in changes[1].free_symbols} - {"const"}
-    return not names or (bool(old.subjects) and names.isdisjoint(old.subjects[0]))
+    variables = next((group for group in old.subjects if group & settled(old.right, ()).free), names)
+    return names.isdisjoint(variables)
 
 
 def difference(first: Node, second: Node) -> sympy.Expr | None:

@@ -57,6 +57,7 @@ class Reading:
     used: tuple[Definition, ...] = ()
     manner: str = ""
     least: Standing = "stated"
+    is_customary: bool = False  # a letter such as φ stands for its usual constant
     counts: tuple[str, ...] = ()  # taken to be whole for where they stand
 
     @property
@@ -304,7 +305,8 @@ def _variations(plain: Reading) -> Iterator[Reading]:
         spans = tuple(span for span in statement.spans if span.name not in constants)
         kept = tuple(condition for condition in statement.conditions if _names(condition).isdisjoint(constants))
         fixed = replace(statement, left=left, right=right, spans=spans, conditions=kept)
-        yield replace(plain, statement=fixed, manner=manner, least="case" if "I" in constants or plain.used else "old")
+        least: Standing = "case" if "I" in constants or plain.used else "old"
+        yield replace(plain, statement=fixed, manner=manner, least=least, is_customary=least == "old")
     if (loose := tuple(map(_sums_extended, sides.args))) != sides.args:
         manner = "if a sum runs over the terms after it, which needs brackets"
         yield replace(plain, statement=replace(statement, left=loose[0], right=loose[1]), manner=manner, least="case")

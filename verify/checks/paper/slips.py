@@ -37,7 +37,7 @@ def mended(statement: Statement, trials: Sequence[Trial], *, powers: bool = True
     points, precisions = [point for point, _ in trials], evaluators(Budget(WORK))
     shared = statement.left.free & statement.right.free
     with suppress(OutOfWork):
-        for changes in (_slips, _repeated_slips, partial(_other_subscripts, names=shared)):
+        for changes in (_slips, _other_sign, _repeated_slips, partial(_other_subscripts, names=shared)):
             others = [replace(statement, right=right) for right in changes(statement.right)]
             others += [replace(statement, left=left) for left in changes(statement.left)]
             for other in (other for other in others if powers or _powers(other) == _powers(statement)):
@@ -45,6 +45,10 @@ def mended(statement: Statement, trials: Sequence[Trial], *, powers: bool = True
                 if all(compare(drawn, point, precisions).status == "holds" for point in points):
                     return other
     return None
+
+
+def _other_sign(side: Node) -> Iterator[Node]:
+    yield negative(side)
 
 
 def _powers(statement: Statement) -> list[Node]:

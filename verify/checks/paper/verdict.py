@@ -91,13 +91,21 @@ def _surveyed(link: PaperLink, reading: Reading, found: Survey) -> Suspect:
 
 
 def _is_no_case(link: PaperLink, reading: Reading, suspects: list[Suspect]) -> bool:
-    """Had a value from the prose been meant, it would have been put in, and not left a slip on both sides."""
-    cases = {d.key for d in reading.used if d.standing == "case" or (d.standing != "stated" and _is_number(d))}
+    """Had a value or a doubtful definition been meant, it would have been put in, and not left a slip on both sides."""
+    cases = {d.key for d in reading.used if d.standing != "stated" and (d.standing != "firm" or _is_number(d))}
     plain = [s for s in suspects if cases and s.reading.standing in {"stated", "firm"} and not s.reading.manner]
     is_passing = reading.passing and reading.passing <= link.left.free & link.right.free
     if is_passing and any(s.statement.relation == "=" and not s.lone and s.is_slip for s in plain[:1]):
         return True
+    if reading.standing == "case" and reading.used and _by_custom(suspects):
+        return True
     return any(s.names[0] == s.names[1] and s.is_evident for s in plain[:2])
+
+
+def _by_custom(suspects: list[Suspect]) -> Suspect | None:
+    """A link that is one slip from an identity of the golden ratio, and of no other number, is about that."""
+    customary = (s for s in suspects if s.reading.is_customary and s.is_evident and not suspects[0].mend)
+    return next((replace(s, reading=replace(s.reading, least="stated", manner="")) for s in customary), None)
 
 
 def _is_number(definition: Definition) -> bool:
@@ -125,6 +133,8 @@ def _flagged(finding: Finding, suspects: list[Suspect]) -> Finding:
 
 
 def _failing(suspects: list[Suspect]) -> Finding:
+    if (customary := _by_custom(suspects)) and not customary.found.held and not customary.excuse():
+        return _as_read(_refutation(customary.statement, customary.found.failed[0]), customary.reading)
     partial = [suspect for suspect in suspects if suspect.found.held]
     if any(suspect.reading.used for suspect in partial) and (suspects[0].is_turned or suspects[0].is_evident):
         partial = [suspect for suspect in partial if not suspect.reading.used]  # They meet it here and there by chance.
