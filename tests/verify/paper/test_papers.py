@@ -176,6 +176,7 @@ def test_it_never_accuses_on_a_guess(check, text):
         r"\begin{align} y &= n(n + 1) \\ &= n^2 + 2n \end{align} This is a contradiction.",
         r"\begin{align} y &= 1 - z - z^2 \\ &= (1 - \phi z)(1 + \hat\phi z) \end{align}",
         r"If $s = x$, it is plain. \begin{align} y &= (s - x)(1 + x) \\ &= (s - x) - x(s - x) \end{align}",
+        r"\begin{align} y &= \lceil \lceil n/2^h \rceil / 2 \rceil \\ &= \lceil n/2^{h-1} \rceil \end{align}",
         r"Later we put $n = 1$. \begin{align} y &= n(n + 1) \\ &= n^3 + n \end{align}",
         r"\begin{align} y &= a_1 (a_2 + a_1) \\ &= a_1 a_2 + a_1 a_2 \end{align}",
         r"\begin{align} y &= a_1 (a_2 + 1) \\ &= a_1 a_3 + a_1 \end{align}",

@@ -59,7 +59,7 @@ def _finding(link: PaperLink) -> Finding:
         work += found.work
         if (found.held and not found.failed) if reading.relates_unknowns else (found.held or not is_equation):
             found = survey(reading.statement)
-            if found.held and not found.failed and gap_of(reading.statement).kinds & {"floor", "ceil"}:
+            if found.held and len(found.failed) < 3 and gap_of(reading.statement).kinds & {"floor", "ceil"}:
                 found.failed += survey(reading.statement, scatter(reading.statement, large=True), FIRST_LOOK).failed
         if reading.statement.relation in INEQUALITIES:
             reading, found = _with_signs(reading, found)
