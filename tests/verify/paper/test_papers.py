@@ -62,6 +62,7 @@ def display(formula, comment=""):
         (r"\binom{n}{k} = \frac{n}{k} \binom{n-1}{k-1}", ("{k-1}", "{n+k}"), "require; assume n, k integer"),
         (r"\int_0^\pi x \sin nx\,dx = \frac{\pi (-1)^{n+1}}{n}", ("n+1", "n"), ""),
         (r"\sum_{n=1}^\infty \frac1{n(n+1)} = 1", ("n(n+1)", "n+1"), ""),
+        (r"\sin(\pi - x) = \sin x", ("= ", "= -"), ""),
         (r"\frac{21}{6} = 3.5", ("3.5", "3.6"), ""),
         (r"\min_{x>0} (x + 4/x) = 4", ("= 4", "= 2"), ""),
         (r"1/N + 1/D \sim 1/N", ("sim 1/N", "sim 1/D"), "as D -> oo, then N -> oo"),
@@ -127,6 +128,7 @@ def test_a_true_link_is_supported_and_a_slip_in_it_is_refuted(check, right, wron
         *map(display, [r"u = \frac{e}{1 - r} = \frac{1}{1 - r}", r"\frac{|3.1429 - \pi|}{\pi} = 0.0004"]),
         *map(display, [r"\sum_{n=0}^\infty 2^n = -1", r"2.9 \cdot 1.1 \cdot 10^8 = 3 \times 10^8"]),
         display(r"\int 2 \sin x \cos x\,dx = \sin^2 x = -\frac12 \cos 2x"),
+        r"\[ \bar z = x - y \] Some satisfy \[ z = \bar z. \] All have \[ u = (x + y)(x - y) = z \bar z \]",
         r"In binary, \[ 11 + 1 = 100 \]",
         r"\begin{align} \frac{b^2}{3b} &= \frac{b}{3} \displaybreak[0] \\"
         r"\sin(\arcsin x) &= x & -1 \le x \le 1 \end{align}",

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import islice
 
 from slopecheck.theory.general.errors import TheoryError
+from slopecheck.theory.general.formulas.functions import WAVES
 from slopecheck.theory.general.formulas.latex.symbols import is_opaque
 from slopecheck.theory.general.formulas.rewriting import substituted, variable
 from slopecheck.theory.general.formulas.syntax import Node
@@ -92,6 +93,9 @@ class Evidence:
     @property
     def is_alike(self) -> bool:
         sides = self.statement if self.link.head else self.link
+        waves = [{node for node in side.walk() if node.kind in WAVES} for side in (sides.left, sides.right)]
+        if waves[0] != waves[1] and not self.link.is_posed and is_off_by_a_constant(self.found.failed):
+            return False  # sin(π - x) and sin x look alike, and are equal for a reason.
         return skeleton(sides.left) == skeleton(sides.right)
 
     @cached_property

@@ -15,6 +15,7 @@ _DENIED = re.compile(
 _CONTRADICTION = re.compile(r"contradict|absurd|impossib|\b(never|cannot|false|no (such|\w+ )?solution)", re.IGNORECASE)
 _LEFT_OUT = re.compile(r"\b(drop|neglect|ignor|omit|discard|absorb|up to\b|keeping only)", re.IGNORECASE)
 _APPROXIMATE = re.compile(r"\b(approximat|to \w+ order)", re.IGNORECASE)
+_TEST = re.compile(r"\b(satisf|iff\b|only if|whether|(precisely|exactly) (when|if))", re.IGNORECASE)
 _GOAL = re.compile(r"\b(show|prove|claim|verify|check) that|induct", re.IGNORECASE)
 _NEGATIVE = re.compile(r"(?<!non-)\bnegative\b|non-?positive", re.IGNORECASE)
 _POSED = re.compile(
@@ -61,6 +62,11 @@ def cues_of(part: Part) -> frozenset[Cue]:
         "approximation": _APPROXIMATE.search(_lead(part)),
     }
     return frozenset(cue for cue in found if found[cue])
+
+
+def is_a_test(part: Part) -> bool:
+    """Whether the prose gives an equation that some values meet and others do not, so that it defines nothing."""
+    return bool(_TEST.search(_lead(part)))
 
 
 def is_goal(part: Part) -> bool:

@@ -15,7 +15,7 @@ from slopecheck.verify.checks.paper.definitions import Definition, Standing, def
 from slopecheck.verify.checks.paper.link import Tie
 from slopecheck.verify.loading.tex.blocks import Scope
 from slopecheck.verify.loading.tex.chains import Chain, chains_of
-from slopecheck.verify.loading.tex.cues import introduced, words_of_algebra
+from slopecheck.verify.loading.tex.cues import introduced, is_a_test, words_of_algebra
 from slopecheck.verify.loading.tex.document import Part
 from slopecheck.verify.loading.tex.expansion import OVER_THE_LIMIT
 from slopecheck.verify.loading.tex.prose import Section
@@ -197,6 +197,8 @@ def _definitions(passage: Passage, chain: Chain) -> Iterator[Definition]:
         standing: Standing = "case" if is_number else "firm"
         if not is_number and (is_case or _A_CASE.search(passage.part.before[-60:])):
             standing = "loose"
+        if not is_number and is_a_test(passage.part):
+            standing = "old"
         if definition := definition_of(named, body, chain.signs[0].line, standing):
             definition = replace(definition, is_passing=is_number and bool(_IN_PASSING.search(passage.part.before)))
             yield definition if body else replace(definition, mentions=_letters(bodies[0].words))
