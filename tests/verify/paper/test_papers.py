@@ -132,8 +132,8 @@ def test_a_true_link_is_supported_and_a_slip_in_it_is_refuted(check, right, wron
         r"In binary, \[ 11 + 1 = 100 \]",
         r"\begin{align} \frac{b^2}{3b} &= \frac{b}{3} \displaybreak[0] \\"
         r"\sin(\arcsin x) &= x & -1 \le x \le 1 \end{align}",
-        display(r"\sum_{n=1}^N 2^{n-1} a_{2^n} \le \sum_{n=1}^N \sum_{m=2^{n-1}+1}^{2^n} a_m"),
-        display(r"y = \lim_{x \to 0} \frac{e^x - 1}{\sin x} = \frac{e^t}{\cos t}"),
+        display(r"N a_1 + \sum_{n=1}^N a_n \le \sum_{n=1}^N a_n a_n / (1 + a_n)"),
+        display(r"y = \lim_{x \to 0} \frac{x + x^2}{x} = 1 + 2t"),
         display(r"y = o_P(1/n) + o_P(1/n) = o_P(1/n)"),
         display(r"\int_0^1 \int_0^{\pi} \sin\theta\, r \,d\theta\,dr = 1"),
         display(r"\zeta = e^{2\pi i/k}") + display(r"\prod_{i=0}^{k-1} (2 - \zeta^i) = 2^k - 1"),
