@@ -129,6 +129,7 @@ def test_a_true_link_is_supported_and_a_slip_in_it_is_refuted(check, right, wron
         *map(display, [r"\sum_{n=0}^\infty 2^n = -1", r"2.9 \cdot 1.1 \cdot 10^8 = 3 \times 10^8"]),
         display(r"\int 2 \sin x \cos x\,dx = \sin^2 x = -\frac12 \cos 2x"),
         r"\[ \bar z = x - y \] Some satisfy \[ z = \bar z. \] All have \[ u = (x + y)(x - y) = z \bar z \]",
+        *map(display, [r"\sin 30 = \frac12", r"2 \binom{1}{1} = \binom{2}{2}", r"\frac{d x_i}{d x_i} = 3"]),
         r"In binary, \[ 11 + 1 = 100 \]",
         r"\begin{align} \frac{b^2}{3b} &= \frac{b}{3} \displaybreak[0] \\"
         r"\sin(\arcsin x) &= x & -1 \le x \le 1 \end{align}",

@@ -15,6 +15,7 @@ from slopecheck.verify.checks.paper.evidence import WORKED_OUT, Evidence
 from slopecheck.verify.checks.paper.notation import (
     RING,
     has_lone_e,
+    has_repeated_index,
 )
 from slopecheck.verify.checks.paper.readings import COUNTING, gap_of
 from slopecheck.verify.checks.paper.slips import is_off_by_a_constant
@@ -53,6 +54,8 @@ class Suspect(Evidence):
             return "it may be a principal value"
         if not (self.found.failed or self.reading.stated or self.diverges_by_a_slip) and self._is_summable():
             return "a side has no value in the usual sense, and may be meant in another"
+        if has_repeated_index(gap_of(self.statement)):
+            return "it may use the summation convention"
         if imaginary := imaginary_unit(self):
             return imaginary
         if self.statement.limits:
@@ -209,7 +212,13 @@ class Suspect(Evidence):
             return "a side has no real value, and may be complex"
         if self._is_rounded():
             return "its right side may be rounded"
-        is_bare = all(side.kind == "number" for side in (self.link.left, self.link.right))
+        link = self.link
+        if all("binomial" in side.kinds and side.kinds <= {*RING, "binomial"} for side in (link.left, link.right)):
+            return "its binomial coefficients may be column vectors"
+        is_alone = link.role == "opens" and not (link.is_chained or self.works_out or self.reading.used)
+        if is_alone and not self.mend and not link.right.number % 1:
+            return "its numbers may be degrees, spins or the like, as no one slip explains it"
+        is_bare = all(side.kind == "number" for side in (link.left, link.right))
         return "it may be stated in order to be denied" * is_bare
 
     def _is_evaluation(self) -> bool:

@@ -49,6 +49,12 @@ def has_lone_e(left: Node, right: Node) -> bool:
     )
 
 
+def has_repeated_index(sides: Node) -> bool:
+    """Whether it differentiates by an x_i what has that index too."""
+    pairs = [(node.args[0], node.args[1].name.partition("_")[2]) for node in sides.walk() if node.kind == "diff"]
+    return any(index in set("ijk") and any(name.endswith(f"_{index}") for name in body.free) for body, index in pairs)
+
+
 def has_only_counts(sides: Node) -> bool:
     """Whether every symbol stands in an exponent, a binomial coefficient or the like, as only a number can."""
     counted = [
