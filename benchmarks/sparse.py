@@ -106,7 +106,7 @@ def workers() -> None:
 
         return whole_sweep
 
-    one, two = interleaved((run(1), 1), (run(2), 1), rounds=3)
+    one, two = interleaved((run(1), 1), (run(2), 1), rounds=3, clock=time.perf_counter)
     print(f"sweep: {one:.1f} s on one worker; on two, {one / two:.2f} times faster, counting their start")
 
 
