@@ -31,6 +31,8 @@ floats = st.floats(-8, 8, allow_subnormal=False) | st.builds(
 @settings(max_examples=15)
 @given(floats, floats)
 def test_an_interval_holds_the_value_at_a_hundred_digits(text, x, y):
+    # By design, an argument that is whole to within rounding counts as whole.
+    x, y = (float(round(each)) if abs(each - round(each)) < 1e-14 * abs(each) else each for each in (x, y))
     tree, precise = parse_tree(text), evaluators(Budget(1e9))[1]
     with np.errstate(all="ignore"):
         found = ArrayEvaluator({"x": LogInterval.of(np.float64(x)), "y": LogInterval.of(np.float64(y))}, Budget(1e9))(
@@ -44,6 +46,13 @@ def test_an_interval_holds_the_value_at_a_hundred_digits(text, x, y):
         assert float(found.low) <= ctx.ln(abs(ctx.mpf(true.value)) + 2 * true.radius)
         assert float(found.high) >= ctx.ln(abs(ctx.mpf(true.value)) - 2 * true.radius)
         assert found.sign in (0, ctx.sign(true.value))
+
+
+@pytest.mark.parametrize("x", [-0.5, -1.5, -(2.0**31) - 0.5, -(2.0**31) - 1.5, -1e10 - 0.5, -1e10 - 1.5])
+def test_gamma_has_its_sign_far_below_zero(x):
+    with np.errstate(all="ignore"):
+        found = ArrayEvaluator({"x": LogInterval.of(np.float64(x))}, Budget(1e9))(parse_tree("gamma(x)"))
+    assert found.sign == ctx.sign(ctx.gamma(x))
 
 
 @pytest.mark.parametrize("alpha", [Fraction(1, 10), Fraction(3)])

@@ -93,7 +93,8 @@ def gamma(x: LogInterval) -> LogInterval:
     low = np.where((most - least < NARROW) | (least > 2), low, np.where(least > 0, -0.13, -np.inf))
     high = np.where(pole | ((least < 0) & (most - least >= NARROW)), np.inf, high)
     low, high = (end * (1 + side * EPS * np.sign(end)) + side * LIBRARY_ERROR for end, side in ((low, -1), (high, 1)))
-    return LogInterval.of_logs(np.where(pole, 0.0, special.gammasgn(least)), low, high)
+    sign = np.where((least < 0) & (np.floor(least) % 2 == 1), -1.0, 1.0)  # gammasgn is wrong below -2³¹
+    return LogInterval.of_logs(np.where(pole, 0.0, sign), low, high)
 
 
 def erfc(x: LogInterval) -> LogInterval:
